@@ -1,0 +1,60 @@
+"""The result type: what recognition and alignment return, and what every writer reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A stretch of text with its place in the recording.
+
+    Attributes:
+        word: The text. In a script without spaces, a character or a hotword.
+        start: Seconds from the start of the recording.
+        end: Seconds from the start of the recording.
+        confidence: From 0 to 1.
+        guessed: The alphabet cannot spell the word, so alignment inferred its times from its neighbours.
+        characters: The times of its letters, filled in by alignment.
+    """
+
+    word: str
+    start: float
+    end: float
+    confidence: float
+    guessed: bool = False
+    characters: tuple[Word, ...] = ()
+
+    def shifted(self, seconds: float) -> Word:
+        """The same word, `seconds` later."""
+        characters = tuple(character.shifted(seconds) for character in self.characters)
+        return replace(self, start=self.start + seconds, end=self.end + seconds, characters=characters)
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """The text of a recording, or of a segment of one.
+
+    Attributes:
+        text: The whole text.
+        words: Its words in order. Times count from the start of the recording, not of the segment.
+        score: The search's log score, for ranking alternatives.
+        alternatives: The next best transcripts, best first.
+        audio: The recording, as the user named it.
+        start: Where the segment starts in the recording, in seconds.
+        end: Where it ends, where that is known.
+        language: Spelled as in training, for models that have one.
+        dialect: Spelled as in training, for models that have one.
+        error: Why the recording could not be transcribed.
+    """
+
+    text: str
+    words: tuple[Word, ...] = ()
+    score: float | None = None
+    alternatives: tuple[Transcript, ...] = ()
+    audio: str | None = None
+    start: float = 0.0
+    end: float | None = None
+    language: str | None = None
+    dialect: str | None = None
+    error: str | None = None
