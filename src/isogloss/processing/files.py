@@ -1,0 +1,26 @@
+"""Reading the text files that users bring."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import charset_normalizer
+
+from isogloss.errors import IsoglossError
+
+# Legacy code pages are left out: short texts in a small language fit several, and a wrong guess changes its letters.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, without its byte-order mark. Line ends are left as they are."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise IsoglossError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    # Phonetic spelling looks like noise to the library, so no text is refused for being unusual.
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
+    if match is None:
+        raise IsoglossError(f'{path} is not Unicode text. Save it again as UTF-8 (in Excel, as "CSV UTF-8").')
+    return str(match)
