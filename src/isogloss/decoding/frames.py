@@ -1,0 +1,45 @@
+"""From a model's logits to the per-frame probabilities that search and alignment read."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from isogloss.errors import IsoglossError
+from isogloss.processing.alphabet import Alphabet
+
+IMPOSSIBLE = -1e4
+"""Stands in for log(0), so that sums and differences of log-probabilities are never NaN."""
+
+
+def log_probabilities(logits: np.ndarray, alphabet: Alphabet) -> np.ndarray:
+    """Log-softmax, with the mass of every control column moved to the blank.
+
+    Some checkpoints emit another control token than their declared blank between letters.
+
+    Args:
+        logits: Shape (frames, symbols). Log-probabilities work too.
+        alphabet: One symbol for each column.
+
+    Returns:
+        A new float32 array of the same shape, in nats. It is finite: emptied columns hold `IMPOSSIBLE`.
+    """
+    logits = np.asarray(logits, dtype=np.float32)
+    if logits.ndim != 2 or logits.shape[1] != len(alphabet.symbols):
+        raise IsoglossError(
+            f"Expected logits of shape (frames, {len(alphabet.symbols)}), one column for each symbol of the alphabet, "
+            f"but got {logits.shape}."
+        )
+    peaks = logits.max(axis=1, keepdims=True)
+    if not np.isfinite(peaks).all():
+        raise IsoglossError("The logits hold NaN or infinity. The model may have diverged or overflowed in float16.")
+
+    result = np.subtract(logits, peaks, order="C")
+    masses = np.exp(result)
+    if alphabet.symbols.count("") > 1:
+        controls = [column for column, symbol in enumerate(alphabet.symbols) if not symbol]
+        folded = np.log(masses[:, controls].sum(axis=1) + np.finfo(np.float32).tiny)
+        blank = np.maximum(folded, result[:, alphabet.blank])
+        result[:, controls] = IMPOSSIBLE
+        result[:, alphabet.blank] = blank
+    result -= np.log(masses.sum(axis=1, keepdims=True))
+    return np.maximum(result, IMPOSSIBLE, out=result)

@@ -1,0 +1,70 @@
+"""From a path through the frames to text and timed words."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+
+import numpy as np
+
+from isogloss.processing.alphabet import Alphabet
+from isogloss.processing.normalizer import is_unspaced
+from isogloss.transcript import Word
+
+
+class PathReader:
+    """Reads words off CTC paths. In a script without spaces, each character with its marks is a word."""
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self._alphabet = alphabet
+        self._unspaced = [bool(symbol.strip()) and is_unspaced(symbol) for symbol in alphabet.symbols]
+        self._mark = [bool(symbol) and unicodedata.category(symbol[0])[0] == "M" for symbol in alphabet.symbols]
+
+    def read(self, path: np.ndarray, log_probs: np.ndarray, frame_seconds: float) -> tuple[list[Word], list[str]]:
+        """The words of a path, and what stands before each in the text: a space or nothing.
+
+        A word lasts from its first letter's first frame to its last letter's last, so pauses belong to no word.
+        Its confidence is the geometric mean of its letters' probabilities over those frames.
+
+        Args:
+            path: Shape (frames,), one symbol id a frame.
+            log_probs: Shape (frames, symbols).
+            frame_seconds: The time from one frame to the next.
+        """
+        spoken = np.flatnonzero(path != self._alphabet.blank)
+        frames, ids = spoken.tolist(), path[spoken].tolist()
+        scores = log_probs[spoken, path[spoken]].tolist()
+        pieces, spans = self._cut(frames, ids)
+        words = [
+            Word(
+                "".join(pieces[first:stop]),
+                frames[first] * frame_seconds,
+                (frames[stop - 1] + 1) * frame_seconds,
+                min(1.0, math.exp(sum(scores[first:stop]) / (stop - first))),
+            )
+            for first, stop in spans
+        ]
+        gaps = [" " if index and first > spans[index - 1][1] else "" for index, (first, _) in enumerate(spans)]
+        return words, gaps
+
+    def _cut(self, frames: list[int], ids: list[int]) -> tuple[list[str], list[list[int]]]:
+        """The text that each non-blank frame adds, and the [first, stop) range of each word among those frames."""
+        symbols, space, unspaced = self._alphabet.symbols, self._alphabet.space, self._unspaced
+        pieces, spans = [], []
+        previous, previous_frame = space, -1
+        for index, (frame, symbol) in enumerate(zip(frames, ids, strict=True)):
+            held = symbol == previous and frame == previous_frame + 1
+            pieces.append("" if held else symbols[symbol])
+            if symbol != space:
+                if previous is None or previous == space:
+                    spans.append([index, index])
+                elif (unspaced[symbol] or unspaced[previous]) and not (held or self._mark[symbol]):
+                    spans.append([index, index])
+                spans[-1][1] = index + 1
+            previous, previous_frame = symbol, frame
+        return pieces, spans
+
+
+def join_words(words: list[Word], gaps: list[str]) -> str:
+    """The text of the words and gaps that `PathReader.read` returns."""
+    return "".join([gap + word.word for gap, word in zip(gaps, words, strict=True)])
