@@ -2,46 +2,104 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from isogloss.decoding.frames import log_probabilities
 from isogloss.decoding.greedy import greedy_search
+from isogloss.decoding.hotwords import Respeller, spell_hotwords
 from isogloss.decoding.settings import SearchSettings
+from isogloss.decoding.threads import map_on_threads
 from isogloss.decoding.words import PathReader, join_words
+from isogloss.errors import IsoglossError
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer
 from isogloss.transcript import Transcript
+
+if TYPE_CHECKING:
+    from isogloss.decoding.ngram import NgramModel
+    from isogloss.decoding.search import BeamSearch
 
 __all__ = ["Decoder", "SearchSettings"]
 
 
 class Decoder:
-    """Decodes CTC logits."""
+    """Decodes CTC logits: greedily, unless an n-gram model, hotwords, a beam width or alternatives call for a search.
+
+    Args:
+        alphabet: The meaning of the logits' columns.
+        normalizer: Brings hotwords and the n-gram model's tokens to the alphabet's spelling.
+        lm: A word or character n-gram model.
+        settings: The search's width and weights.
+        hotwords: Phrases to favour, or a mapping from each to a multiple of `settings.hotword_weight`.
+        language: The language whose case rules `normalizer` follows.
+        threads: How many utterances to search at once. By default, one for each core.
+    """
 
     def __init__(
         self,
         alphabet: Alphabet,
         normalizer: Normalizer,
         *,
-        lm: Any = None,
-        settings: SearchSettings = SearchSettings(),  # noqa: B008
+        lm: NgramModel | None = None,
+        settings: SearchSettings = SearchSettings(),  # noqa: B008 (it is frozen)
         hotwords: Iterable[str] | Mapping[str, float] | None = None,
         language: str | None = None,
+        threads: int | None = None,
     ) -> None:
-        if lm is not None or hotwords:
-            raise NotImplementedError("beam search")
         self.alphabet, self.lm, self.settings = alphabet, lm, settings
+        self._threads = threads
+        self._normalize = partial(normalizer, language=language)
         self._reader = PathReader(alphabet)
+        self._hotwords = spell_hotwords(() if hotwords is None else hotwords, alphabet, normalizer, language)
+        self._respell = Respeller((self._reader.split(entry.symbols), entry.spelling) for entry in self._hotwords)
+        self._greedy = lm is None and not self._hotwords and settings.beam_width is None
+        self._search = None if self._greedy else self._build_search()
 
     def decode(self, logits: Sequence[np.ndarray], frame_seconds: float, *, n_best: int = 1) -> list[Transcript]:
-        """One transcript for each (frames, symbols) array."""
-        transcripts = []
-        for utterance in logits:
+        """One transcript for each utterance, with word times counted from the start of its array.
+
+        Args:
+            logits: For each utterance, shape (frames, symbols), without padding.
+            frame_seconds: The time from one frame to the next.
+            n_best: At most this many different texts: the best, and the others as its `alternatives`.
+        """
+        if n_best < 1:
+            raise IsoglossError(f"n_best must be at least 1, not {n_best}.")
+        if not 0 < frame_seconds < math.inf:
+            raise IsoglossError(f"frame_seconds must be positive, not {frame_seconds}.")
+        search = None
+        if n_best > 1 or not self._greedy:
+            search = self._search = self._search or self._build_search()
+
+        def find_paths(utterance: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, float]]:
             log_probs = log_probabilities(utterance, self.alphabet)
-            path, score = greedy_search(log_probs)
+            found = search(log_probs, n_best) if search else [greedy_search(log_probs)]
+            return [(path, log_probs[np.arange(len(path)), path], score) for path, score in found]
+
+        # Reading words is Python's work, which threads would only slow down.
+        return [self._transcript(found, frame_seconds) for found in map_on_threads(find_paths, logits, self._threads)]
+
+    def _build_search(self) -> BeamSearch:
+        # Imported late, so that greedy decoding does not wait for numba.
+        from isogloss.decoding.fusion import build_fusion
+        from isogloss.decoding.search import BeamSearch
+
+        fusion = build_fusion(self.lm, self.alphabet, self._normalize)
+        return BeamSearch(self.alphabet, self.settings, fusion, self._hotwords)
+
+    def _transcript(self, found: list[tuple[np.ndarray, np.ndarray, float]], frame_seconds: float) -> Transcript:
+        by_text: dict[str, Transcript] = {}  # `ng` and `n`, `g` are different labels for the same text
+        for path, log_probs, score in found:
             words, gaps = self._reader.read(path, log_probs, frame_seconds)
-            transcripts.append(Transcript(join_words(words, gaps), tuple(words), score))
-        return transcripts
+            if self._hotwords:
+                words, gaps = self._respell(words, gaps)
+            text = join_words(words, gaps)
+            by_text.setdefault(text, Transcript(text, tuple(words), score))
+        best, *others = by_text.values()
+        return replace(best, alternatives=tuple(others)) if others else best

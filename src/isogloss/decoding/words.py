@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from isogloss.processing.normalizer import is_unspaced
 from isogloss.transcript import Word
 
 
+def unspaced_symbols(alphabet: Alphabet) -> list[bool]:
+    """For each symbol, whether it belongs to a script without spaces."""
+    return [is_unspaced(symbol) for symbol in alphabet.symbols]
+
+
 class PathReader:
     """Reads words off CTC paths. In a script without spaces, each character with its marks is a word."""
 
     def __init__(self, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
-        self._unspaced = [bool(symbol.strip()) and is_unspaced(symbol) for symbol in alphabet.symbols]
+        self._unspaced = unspaced_symbols(alphabet)
         self._mark = [bool(symbol) and unicodedata.category(symbol[0])[0] == "M" for symbol in alphabet.symbols]
 
     def read(self, path: np.ndarray, log_probs: np.ndarray, frame_seconds: float) -> tuple[list[Word], list[str]]:
@@ -28,12 +34,12 @@ class PathReader:
 
         Args:
             path: Shape (frames,), one symbol id a frame.
-            log_probs: Shape (frames, symbols).
+            log_probs: Shape (frames,), the log-probability of each of those symbols.
             frame_seconds: The time from one frame to the next.
         """
         spoken = np.flatnonzero(path != self._alphabet.blank)
         frames, ids = spoken.tolist(), path[spoken].tolist()
-        scores = log_probs[spoken, path[spoken]].tolist()
+        scores = log_probs[spoken].tolist()
         pieces, spans = self._cut(frames, ids)
         words = [
             Word(
@@ -47,18 +53,25 @@ class PathReader:
         gaps = [" " if index and first > spans[index - 1][1] else "" for index, (first, _) in enumerate(spans)]
         return words, gaps
 
-    def _cut(self, frames: list[int], ids: list[int]) -> tuple[list[str], list[list[int]]]:
+    def split(self, labels: Sequence[int]) -> tuple[str, ...]:
+        """The words that `read` finds in any path with these labels."""
+        pieces, spans = self._cut(range(0, 2 * len(labels), 2), labels)
+        return tuple("".join(pieces[first:stop]) for first, stop in spans)
+
+    def _cut(self, frames: Sequence[int], ids: Sequence[int]) -> tuple[list[str], list[list[int]]]:
         """The text that each non-blank frame adds, and the [first, stop) range of each word among those frames."""
         symbols, space, unspaced = self._alphabet.symbols, self._alphabet.space, self._unspaced
         pieces, spans = [], []
-        previous, previous_frame = space, -1
+        previous, previous_frame = self._alphabet.blank, -1
         for index, (frame, symbol) in enumerate(zip(frames, ids, strict=True)):
             held = symbol == previous and frame == previous_frame + 1
             pieces.append("" if held else symbols[symbol])
             if symbol != space:
-                if previous is None or previous == space:
-                    spans.append([index, index])
-                elif (unspaced[symbol] or unspaced[previous]) and not (held or self._mark[symbol]):
+                if (
+                    previous == space
+                    or ((unspaced[symbol] or unspaced[previous]) and not (held or self._mark[symbol]))
+                    or not spans
+                ):
                     spans.append([index, index])
                 spans[-1][1] = index + 1
             previous, previous_frame = symbol, frame

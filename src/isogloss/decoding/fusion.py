@@ -1,0 +1,120 @@
+"""An n-gram model fitted to an alphabet, as arrays that the search can read symbol by symbol."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from isogloss.decoding.automaton import ABSENT, best_below, trie_of
+from isogloss.decoding.kneser_ney import END, RESERVED, START, UNKNOWN, estimate
+from isogloss.decoding.ngram import SPACE, NgramModel
+from isogloss.errors import IsoglossError
+from isogloss.processing.alphabet import Alphabet
+from isogloss.processing.normalizer import is_unspaced
+
+logger = logging.getLogger(__name__)
+
+NO_MODEL, BY_CHARACTER, BY_WORD = range(3)
+
+_SEPARATORS = (SPACE, "▁", "|", "_", "$", "#")  # what character models put between words
+_SPELLING_ORDER = 5
+_SPELLING_SAMPLE = 50_000  # words
+_UNKNOWN_SHARE = (0.01, 0.5)
+
+
+class Fusion(NamedTuple):
+    """The arrays, in nats.
+
+    Attributes:
+        mode: `NO_MODEL`, `BY_CHARACTER` or `BY_WORD`.
+        letters: A character model. Beside a word model, it models spelling, and prices the words that are unknown.
+        spellings: Shape (symbols, longest): each symbol's tokens in `letters`, padded with `ABSENT`.
+        words: The word model.
+        lexicon: A trie of its words in symbol ids. A node's score is the best 1-gram score below it.
+        word_ids: For each node of the lexicon, the word that ends there, or `UNKNOWN`.
+        unknown_share: The log-probability that a word is unknown, without context.
+    """
+
+    mode: int
+    letters: np.ndarray
+    spellings: np.ndarray
+    words: np.ndarray
+    lexicon: np.ndarray
+    word_ids: np.ndarray
+    unknown_share: float
+
+
+def build_fusion(lm: NgramModel | None, alphabet: Alphabet, normalize: Callable[[str], str]) -> Fusion:
+    """Fit `lm` to `alphabet`. Tokens in another case or Unicode form are matched through `normalize`."""
+    empty = trie_of([])[0]
+    unused = Fusion(NO_MODEL, empty, _padded([[]] * len(alphabet)), empty, empty, np.zeros(1, np.int32), 0.0)
+    if lm is None:
+        return unused
+    if lm.unit == "character":
+        return unused._replace(mode=BY_CHARACTER, letters=lm.nodes, spellings=_spellings(lm, alphabet, normalize))
+    return _word_fusion(lm, alphabet, normalize)
+
+
+def _likeliest_last(lm: NgramModel) -> list[int]:
+    """Token ids in an order that lets the likeliest win among those which normalise alike."""
+    scores = lm.nodes["score"][1 + len(RESERVED) : 1 + len(lm.vocabulary)]
+    return (len(RESERVED) + np.argsort(scores, kind="stable")).tolist()
+
+
+def _spellings(lm: NgramModel, alphabet: Alphabet, normalize: Callable[[str], str]) -> np.ndarray:
+    # Alone, a hyphen normalises to nothing, although it is a letter inside a word.
+    ids = {normalize(lm.vocabulary[token]) or lm.vocabulary[token]: token for token in _likeliest_last(lm)}
+    if not any(character in ids for symbol in alphabet.symbols for character in symbol):
+        raise IsoglossError("The n-gram model shares no character with the speech model's alphabet.")
+    separators = [
+        lm.vocabulary.index(mark) for mark in _SEPARATORS if mark in lm.vocabulary and mark not in alphabet.symbols
+    ]
+    return _padded(
+        [
+            separators[:1] if symbol == " " else [ids.get(character, UNKNOWN) for character in symbol]
+            for symbol in alphabet.symbols
+        ]
+    )
+
+
+def _word_fusion(lm: NgramModel, alphabet: Alphabet, normalize: Callable[[str], str]) -> Fusion:
+    if alphabet.space is None:
+        raise IsoglossError(
+            "The speech model writes no spaces, so it needs a character n-gram model, not one of words."
+        )
+    texts = {normalize(lm.vocabulary[token]): token for token in _likeliest_last(lm)}
+    known = {text: token for text, token in texts.items() if text and " " not in text and not alphabet.missing(text)}
+    if not known:
+        raise IsoglossError("The speech model's alphabet can spell no word of the n-gram model.")
+    if is_unspaced("".join(known)):
+        logger.warning("This word n-gram model helps only where the speech model writes spaces. Try a character model.")
+
+    spelled = [alphabet.encode(text) for text in known]
+    tokens = np.array(list(known.values()))
+    lexicon, ends = trie_of(spelled)
+    lexicon["score"] = best_below(lexicon, ends, lm.nodes["score"][1 + tokens])
+    word_ids = np.full(len(lexicon), UNKNOWN, np.int32)
+    word_ids[ends] = tokens
+
+    # Smoothing spreads the mass that it frees evenly, so `<unk>` holds one word's part of it. Unknown words get all of
+    # that mass here, shared out by their spelling. The bounds are for files that treat `<unk>` otherwise.
+    freed = len(lm.vocabulary) * math.exp(lm.nodes["score"][1 + UNKNOWN])
+    share = math.log(np.clip(freed, *_UNKNOWN_SHARE))
+    spellings = _padded([[len(RESERVED) + symbol] for symbol in range(len(alphabet))])
+    return Fusion(BY_WORD, _spelling_model(spelled, len(alphabet)), spellings, lm.nodes, lexicon, word_ids, share)
+
+
+def _spelling_model(words: Sequence[Sequence[int]], symbols: int) -> np.ndarray:
+    sample = words[:: 1 + len(words) // _SPELLING_SAMPLE]
+    tokens = chain.from_iterable((START, *(len(RESERVED) + symbol for symbol in word), END) for word in sample)
+    return estimate(np.fromiter(tokens, np.int32), len(RESERVED) + symbols, _SPELLING_ORDER)
+
+
+def _padded(rows: Sequence[list[int]]) -> np.ndarray:
+    width = max(1, *map(len, rows))
+    return np.array([row + [ABSENT] * (width - len(row)) for row in rows], np.int32)

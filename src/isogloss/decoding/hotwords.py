@@ -1,0 +1,109 @@
+"""Hotword lists: reading them, spelling them in a model's alphabet, and printing them as the user wrote them."""
+
+from __future__ import annotations
+
+import logging
+import math
+import unicodedata
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import NamedTuple
+
+import regex
+
+from isogloss.errors import IsoglossError
+from isogloss.processing.alphabet import Alphabet
+from isogloss.processing.files import read_text
+from isogloss.processing.normalizer import Normalizer
+from isogloss.transcript import Word
+
+logger = logging.getLogger(__name__)
+
+_NAMED_IN_WARNING = 20
+_WEIGHT_WITHOUT_TAB = regex.compile(r".+[\s,;]\d+[.,]\d+|.+[,;]\s*\d+")
+
+
+def read_hotwords(path: str | PathLike[str]) -> dict[str, float]:
+    """Read one phrase a line, each with an optional tab and a weight. A weight multiplies the search's; 1 if absent."""
+    hotwords: dict[str, float] = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        phrase, _, weight = (field.strip() for field in line.strip().partition("\t"))
+        if not weight and _WEIGHT_WITHOUT_TAB.fullmatch(phrase):
+            raise IsoglossError(f"{path}, line {number}: `{phrase}` seems to end in a weight. Put a tab before it.")
+        if phrase:
+            hotwords[phrase] = _checked_weight(weight.replace(",", ".") or 1, f"{path}, line {number}")
+    return hotwords
+
+
+def _checked_weight(weight: str | float, place: str) -> float:
+    try:
+        if 0 <= float(weight) < math.inf:
+            return float(weight)
+    except (TypeError, ValueError):
+        pass
+    raise IsoglossError(f"{place}: a hotword's weight must be a number, 0 or more, not {weight!r}.")
+
+
+class Hotword(NamedTuple):
+    """A phrase as the user spelled it, its normalised form as symbol ids, and its relative weight."""
+
+    spelling: str
+    symbols: list[int]
+    weight: float
+
+
+def spell_hotwords(
+    hotwords: Iterable[str] | Mapping[str, float], alphabet: Alphabet, normalizer: Normalizer, language: str | None
+) -> list[Hotword]:
+    """Normalise and encode hotwords. Those that the alphabet cannot spell are named in a warning and left out."""
+    if isinstance(hotwords, str | PathLike):
+        raise IsoglossError("Give hotwords as a list of phrases, not one string or path. `read_hotwords` reads a file.")
+    spelled, refused = [], []
+    for phrase, weight in (hotwords if isinstance(hotwords, Mapping) else dict.fromkeys(hotwords, 1.0)).items():
+        text = normalizer(phrase, language)
+        missing = alphabet.missing(text)
+        if text and not missing:
+            spelling = unicodedata.normalize("NFC", " ".join(phrase.split()))
+            spelled.append(Hotword(spelling, alphabet.encode(text), _checked_weight(weight, repr(phrase))))
+        elif phrase.strip():
+            refused.append(f"{phrase} (no {', '.join(missing) or 'letters'})")
+    for first in range(0, len(refused), _NAMED_IN_WARNING):
+        names = "; ".join(refused[first : first + _NAMED_IN_WARNING])
+        logger.warning("The model's alphabet cannot spell these hotwords, so they are ignored: %s", names)
+    return spelled
+
+
+class Respeller:
+    """Puts the user's spelling in place of recognised hotwords, leftmost and longest first."""
+
+    def __init__(self, spellings: Iterable[tuple[tuple[str, ...], str]]) -> None:
+        """Take pairs of a hotword's words as recognised and its spelling. The first spelling of each wins."""
+        self._spellings: dict[tuple[str, ...], str] = {}
+        self._longest: dict[str, int] = {}
+        for words, spelling in spellings:
+            self._spellings.setdefault(words, spelling)
+            self._longest[words[0]] = max(len(words), self._longest.get(words[0], 0))
+
+    def __call__(self, words: list[Word], gaps: list[str]) -> tuple[list[Word], list[str]]:
+        """Respell the words and gaps that `PathReader.read` returns."""
+        texts = tuple([word.word for word in words])
+        new_words, new_gaps = [], []
+        first = 0
+        while first < len(words):
+            stop = min(first + self._longest.get(texts[first], 0), len(words))
+            while stop > first and texts[first:stop] not in self._spellings:
+                stop -= 1
+            found = _respell(words[first:stop], self._spellings[texts[first:stop]]) if stop > first else [words[first]]
+            new_words += found
+            new_gaps += [gaps[first], *[" "] * (len(found) - 1)]
+            first = max(stop, first + 1)
+        return new_words, new_gaps
+
+
+def _respell(words: list[Word], spelling: str) -> list[Word]:
+    """Each word keeps its own times where the spelling has as many words. Otherwise they become one."""
+    parts = spelling.split()
+    if len(parts) == len(words):
+        return [Word(part, word.start, word.end, word.confidence) for part, word in zip(parts, words, strict=True)]
+    confidence = math.prod(word.confidence for word in words) ** (1 / len(words))
+    return [Word(spelling, words[0].start, words[-1].end, confidence)]
