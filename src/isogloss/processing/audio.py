@@ -208,7 +208,7 @@ class Clip:
             if self.channel > len(samples):
                 raise IsoglossError(f"{self._label} has no channel {self.channel}. It has {len(samples)}.")
             samples = samples[self.channel - 1 : self.channel]
-        samples = _as_float(samples)
+        samples = as_float(samples)
         return samples[0] if len(samples) == 1 else samples.mean(axis=0)
 
 
@@ -222,7 +222,7 @@ class Header:
 
 def change_speed(samples: np.ndarray, factor: float) -> np.ndarray:
     """16 kHz samples played `factor` times as fast, with the pitch changing too."""
-    return _joined(_resampled([(round(SAMPLING_RATE * factor), _as_float(samples))]))
+    return _joined(_resampled([(round(SAMPLING_RATE * factor), as_float(samples))]))
 
 
 def _channels_first(samples: np.ndarray) -> np.ndarray:
@@ -237,7 +237,8 @@ def _channels_first(samples: np.ndarray) -> np.ndarray:
     return samples
 
 
-def _as_float(samples: np.ndarray) -> np.ndarray:
+def as_float(samples: np.ndarray) -> np.ndarray:
+    """Samples of any type as float32, with integers scaled to run from -1 to 1."""
     if samples.dtype.kind == "f":
         return samples.astype(np.float32, copy=False)
     # No recorder writes 64-bit integers: they are 16-bit samples that have been through a Python list.

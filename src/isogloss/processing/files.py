@@ -10,7 +10,7 @@ import charset_normalizer
 from isogloss.errors import IsoglossError
 
 # Legacy code pages are left out: short texts in a small language fit several, and a wrong guess changes its letters.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

@@ -1,0 +1,101 @@
+"""Any of a user's sources as the one corpus type."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from datasets import Dataset, Value, concatenate_datasets
+
+from isogloss.corpus.readers.dataset import is_saved_dataset, read_dataset, read_saved_dataset, with_audio_feature
+from isogloss.corpus.readers.delimited import read_delimited
+from isogloss.corpus.readers.elan import read_elan
+from isogloss.corpus.readers.folder import read_folder
+from isogloss.corpus.readers.jsonl import read_jsonl
+from isogloss.corpus.readers.rows import Request, Row, to_dataset
+from isogloss.corpus.readers.spreadsheet import read_spreadsheet
+from isogloss.corpus.readers.textgrid import read_textgrid
+from isogloss.errors import IsoglossError
+
+Source = str | os.PathLike[str] | Dataset
+
+_READERS: dict[str, Callable[[Path, Request], list[Row]]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_jsonl),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_spreadsheet),
+    ".eaf": read_elan,
+    ".textgrid": read_textgrid,
+}
+
+
+def load_corpus(
+    source: Source | Sequence[Source],
+    *,
+    tier: str | Sequence[str] | None = None,
+    channel: int | None = None,
+    need_text: bool = True,
+) -> Dataset:
+    """Read one source, or pool several. No audio is opened: `check_corpus` names the rows that cannot be used.
+
+    Args:
+        source: A table (CSV, TSV, JSON Lines, xlsx, ods), an ELAN file, a TextGrid, a folder, or a `datasets.Dataset`.
+        tier: The ELAN or Praat tiers that hold the transcription. `tx` and `tx@*` both match `tx@A` and `tx@B`.
+        channel: The channel, counted from 1, for rows that name none. By default the channels are averaged.
+        need_text: Whether a source without transcripts is an error.
+
+    Returns:
+        A dataset with `audio`, `text`, `origin` (the row's place, for messages) and `name` (the audio as the user
+        wrote it). It has `start` and `end` (seconds), `channel`, `language`, `dialect` and `speaker` where any row
+        does, with None in the other rows.
+    """
+    if channel is not None and channel < 1:
+        raise IsoglossError(f"There is no channel {channel}. Channels are counted from 1.")
+    request = Request((tier,) if isinstance(tier, str) else tuple(tier or ()), need_text)
+    sources = source if isinstance(source, list | tuple) else [source]
+    parts = [part for part in (_read(one, request) for one in sources) if len(part)]
+    if not parts:
+        names = ", ".join(str(one) for one in sources if isinstance(one, str | os.PathLike)) or "the corpus"
+        raise IsoglossError(f"There are no utterances in {names}. A corpus needs a recording and its transcript.")
+    corpus = _pooled(parts)
+    return corpus if channel is None else _with_channel(corpus, channel)
+
+
+def is_corpus(path: str | os.PathLike[str]) -> bool:
+    """Whether a command-line argument names a corpus rather than a recording."""
+    return Path(path).suffix.lower() in _READERS or os.path.isdir(path)  # noqa: PTH112 (never raises)
+
+
+def _read(source: object, request: Request) -> Dataset:
+    if isinstance(source, Dataset):
+        return read_dataset(source, request)
+    if isinstance(source, Mapping) and all(isinstance(split, Dataset) for split in source.values()):
+        return read_dataset(source, request)
+    if not isinstance(source, str | os.PathLike):
+        raise IsoglossError(f"A {type(source).__name__} is not a corpus. Give a path or a datasets.Dataset.")
+    path = Path(source)
+    if not source or not path.exists():
+        raise IsoglossError(f"There is no file or folder {str(source)!r}. Check the path.")
+    if path.is_dir():
+        return read_saved_dataset(path, request) if is_saved_dataset(path) else to_dataset(read_folder(path, request))
+    if path.suffix.lower() not in _READERS:
+        raise IsoglossError(
+            f"{path} is not a corpus. Give a table (.csv, .tsv, .jsonl, .xlsx, .ods), an .eaf or .TextGrid file, "
+            "or a folder."
+        )
+    return to_dataset(_READERS[path.suffix.lower()](path, request))
+
+
+def _pooled(parts: Sequence[Dataset]) -> Dataset:
+    if len(parts) == 1:
+        return parts[0]
+    if not all(isinstance(part.features["audio"], Value) for part in parts):
+        parts = [with_audio_feature(part) for part in parts]
+    return concatenate_datasets(list(parts))
+
+
+def _with_channel(corpus: Dataset, channel: int) -> Dataset:
+    if "channel" not in corpus.column_names:
+        return corpus.add_column("channel", [channel] * len(corpus))
+    channels = [own or channel for own in corpus["channel"][:]]
+    return corpus.remove_columns("channel").add_column("channel", channels)

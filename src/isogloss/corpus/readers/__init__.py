@@ -1,0 +1,1 @@
+"""One reader for each format. Those for files give a list of `Row`."""
