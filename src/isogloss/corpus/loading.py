@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from datasets import Dataset, Value, concatenate_datasets
 
@@ -18,7 +19,7 @@ from isogloss.corpus.readers.spreadsheet import read_spreadsheet
 from isogloss.corpus.readers.textgrid import read_textgrid
 from isogloss.errors import IsoglossError
 
-Source = str | os.PathLike[str] | Dataset
+Source: TypeAlias = str | os.PathLike[str] | Dataset
 
 _READERS: dict[str, Callable[[Path, Request], list[Row]]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),

@@ -91,7 +91,8 @@ class Spelling:
     def _look_alikes(self) -> Iterator[Problem]:
         counts = self.units.counts
         for group in _LOOK_ALIKES:
-            used = sorted((character for character in group if character in counts), key=counts.__getitem__)
+            # The rarest, or else the last to appear, is the likeliest slip, so its row is the one named.
+            used = sorted((unit for unit in reversed(counts) if unit in set(group)), key=counts.__getitem__)
             if len(used) > 1:
                 advice = "They are learned as different letters. If they are one, keep to one."
                 yield self._about("look-alike", used, "These look alike", advice)

@@ -13,11 +13,12 @@ from functools import lru_cache
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import av
 import numpy as np
 import xxhash
+from av.container import InputContainer
 
 from isogloss.errors import IsoglossError
 
@@ -139,7 +140,7 @@ class Clip:
         if isinstance(self.source, np.ndarray):
             return Header(self.source.shape[1] / (self.rate or SAMPLING_RATE), len(self.source))
         with self._opened() as stream:
-            return Header(_seconds(stream), stream.channels)
+            return Header(_seconds(stream), stream.cctx.channels)
 
     def fingerprint(self) -> str:
         """A digest of the content, segment and channel, which changes whenever the samples would."""
@@ -182,7 +183,7 @@ class Clip:
             try:
                 with av.open(file, "r", container_options={"protocol_whitelist": "none"}) as container:
                     streams = container.streams.audio
-                    if not streams or streams[0].codec_context is None or not streams[0].rate:
+                    if not streams or streams[0].cctx is None or not streams[0].cctx.rate:
                         raise IsoglossError(f"{self._label} holds no sound that can be read. Export it as WAV or FLAC.")
                     yield streams[0]
             except (av.FFmpegError, OSError) as error:
@@ -201,7 +202,7 @@ class Clip:
             return
         with self._opened() as stream:
             position, frames = _seek(stream, target, self._label)
-            yield _on_grid(position, stream.rate, ((frame.rate, self._mono(_samples(frame))) for frame in frames))
+            yield _on_grid(position, stream.cctx.rate, ((frame.rate, self._mono(_samples(frame))) for frame in frames))
 
     def _mono(self, samples: np.ndarray) -> np.ndarray:
         if self.channel is not None:
@@ -256,10 +257,14 @@ def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
+def _container(stream: av.AudioStream) -> InputContainer:
+    return cast(InputContainer, stream.container)
+
+
 def _frames(stream: av.AudioStream, label: str) -> Iterator[av.AudioFrame]:
     """Decoded frames. Like a player it steps over damaged packets, such as the tags that end many MP3 files."""
     damage, decoded = None, False
-    for packet in stream.container.demux(stream):  # type: ignore[union-attr]
+    for packet in _container(stream).demux(stream):
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError as error:
@@ -275,7 +280,10 @@ def _frames(stream: av.AudioStream, label: str) -> Iterator[av.AudioFrame]:
 
 
 def _seek(stream: av.AudioStream, seconds: float, label: str) -> tuple[int, Iterator[av.AudioFrame]]:
-    """Frames from about `seconds` onwards, and the number of samples before them."""
+    """Frames from about `seconds` onwards, and the number of samples before them.
+
+    The number is as exact as the timestamps, which in Matroska, WebM, WMA and ADPCM can be a millisecond out.
+    """
     frames = _frames(stream, label)
     first = next(frames, None)
     if first is None:
@@ -283,12 +291,12 @@ def _seek(stream: av.AudioStream, seconds: float, label: str) -> tuple[int, Iter
     if not seconds or first.pts is None or stream.time_base is None:
         return 0, chain([first], frames)
     # Timestamps need not begin at zero, so they are measured from the first frame's.
-    stream.container.seek(first.pts + int(seconds / stream.time_base), stream=stream)  # type: ignore[union-attr]
+    _container(stream).seek(first.pts + int(seconds / stream.time_base), stream=stream)
     frames = _frames(stream, label)
     landed = next(frames, None)
     if landed is None or landed.pts is None:
         return 0, iter(())
-    return round((landed.pts - first.pts) * stream.time_base * stream.rate), chain([landed], frames)
+    return round((landed.pts - first.pts) * stream.time_base * stream.cctx.rate), chain([landed], frames)
 
 
 def _on_grid(position: int, rate: int, pieces: Iterator[_Piece]) -> tuple[int, Iterator[_Piece]]:
@@ -328,12 +336,12 @@ def _resampled(pieces: Iterable[_Piece]) -> Iterator[np.ndarray]:
 
 def _seconds(stream: av.AudioStream) -> float:
     # For bare AAC, and MP3 without the header that also gives it a start time, FFmpeg only guesses from the bit rate.
-    kind = stream.container.format.name
+    kind = _container(stream).format.name
     guessed = kind == "aac" or (kind == "mp3" and not stream.start_time)
     if stream.duration and stream.time_base and not guessed:
         return float(stream.duration * stream.time_base)
-    if stream.container.duration and len(stream.container.streams) == 1 and not guessed:  # type: ignore[union-attr]
-        return stream.container.duration / av.time_base  # type: ignore[union-attr]
+    if _container(stream).duration and len(_container(stream).streams) == 1 and not guessed:
+        return _container(stream).duration / av.time_base
     return sum(frame.samples / frame.rate for frame in _frames(stream, "A recording"))
 
 

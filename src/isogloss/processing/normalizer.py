@@ -143,7 +143,7 @@ def _whole_word(marker: str) -> str:
 def _marker_pattern(markers: tuple[str, ...], units: tuple[str, ...]) -> regex.Pattern[str]:
     declared = _skipping(unit for unit in units if regex.search(r"(?i)[\[<]|xxx", unit))
     own = [f"(?i:{_whole_word(marker)})" for marker in sorted(markers, key=len, reverse=True)]
-    built_in = [r"\[[^\[\]]*\]", r"<[^<>]*>", rf"[xX](?<!{_IN_WORD}.)[xX]{{2,}}(?!{_IN_WORD})"]
+    built_in = [r"\[(?:[^\[\]]|\[[^\[\]]*\])*+\]", r"<[^<>]*>", rf"[xX](?<!{_IN_WORD}.)[xX]{{2,}}(?!{_IN_WORD})"]
     return regex.compile("|".join(declared + own + built_in))
 
 

@@ -68,12 +68,13 @@ def _refuse_split_cells(table: Table, separator: str) -> None:
     width = len(table.headings)
     after_text = table.columns.positions.get("text", width - 1) + 1
     widths = {len(cells) for _, cells in table.body()}
+    regular = widths == {width} and not is_blank(table.headings[after_text : after_text + 1])
     for origin, cells in table.body():
         spilled = not is_blank(cells[width:])
-        following = cells[after_text] if after_text < len(cells) else ""
-        if following.strip() and len(widths) > 1:
-            # Empty or omitted last cells hide the overflow, but a space after the separator still looks like prose.
-            spilled |= len(cells) > width or (following.startswith(" ") and min(widths) < width)
+        if not is_blank(cells[after_text : after_text + 1]):
+            # Empty or omitted last cells hide the overflow. It shows as a row wider than others, or as the space
+            # that follows a comma in prose.
+            spilled |= len(cells) > max(width, min(widths)) or (cells[after_text].startswith(" ") and not regular)
         if spilled:
             raise IsoglossError(
                 f"{origin} seems to have a cell cut in two by {separator!r}. Put quotation marks around any cell "

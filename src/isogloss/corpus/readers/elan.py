@@ -28,7 +28,7 @@ def read_elan(path: Path, request: Request) -> list[Row]:
     except OSError as error:
         raise IsoglossError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise IsoglossError(f"{path} is not a sound ELAN file ({error}). Open it in ELAN and save it again.") from error
+        raise IsoglossError(f"{path} cannot be read ({error}). Open it in ELAN and save it again.") from error
     return tier_rows(tiers, path, audio, request)
 
 

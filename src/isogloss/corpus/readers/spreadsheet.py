@@ -15,7 +15,7 @@ from isogloss.errors import IsoglossError
 def read_spreadsheet(path: Path, request: Request) -> list[Row]:
     """The rows of the one sheet that has a corpus's headings."""
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             # Empty rows at the top are kept so that row numbers are those on the screen.
             grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except (CalamineError, OSError) as error:

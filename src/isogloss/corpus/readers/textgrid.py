@@ -26,7 +26,7 @@ def read_textgrid(path: Path, request: Request) -> list[Row]:
         tiers = list(_tiers(tokens))
     except ValueError as error:
         raise IsoglossError(
-            f'{path} is not a sound TextGrid ({error}). Open it in Praat and choose "Save as text file".'
+            f'{path} cannot be read ({error}). Open it in Praat and choose "Save as text file".'
         ) from error
     place = path.parent.resolve() / path.name
     return tier_rows(tiers, path, beside(place) or str(place.with_suffix(".wav")), request)
