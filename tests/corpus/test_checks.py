@@ -16,7 +16,7 @@ def check(tmp_path):
     (tmp_path / "bad.wav").write_text("not a recording")
 
     def check(*rows, units=(), **options):
-        (tmp_path / "c.csv").write_text("\n".join(["audio,start,end,channel,text", *rows]), encoding="utf-8")
+        (tmp_path / "c.csv").write_text("\n".join(["audio,start,end,channel,text,dialect", *rows]), encoding="utf-8")
         return check_corpus(load_corpus(tmp_path / "c.csv"), Normalizer(units=units), **options)
 
     return check
@@ -94,6 +94,11 @@ def test_spelling(check, text, kind, shown):
     report = check("a.wav,0,2,,ha'e", f"a.wav,2,4,,{text}")
     assert found(report) == [(kind, 3, False)]
     assert shown in report.problems[0].message
+
+
+def test_one_dialect_typed_two_ways(check):
+    report = check("a.wav,0,1,,a,North", "a.wav,1,2,,a,South", "a.wav,2,3,,a,north.")
+    assert found(report) == [("look-alike-label", 4, False)]
 
 
 def test_rare_and_unknown_letters(check):

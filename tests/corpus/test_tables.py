@@ -52,6 +52,15 @@ def test_as_people_save_them(read, content, encoding):
     assert (corpus["name"], corpus["text"], corpus["start"]) == (["a.wav"], ["ɛ, b"], [62.5])
 
 
+@pytest.mark.parametrize("written", ["1,200.125", "1.200,125", "1\u00a0200,125", "1200,125", "２０:００.１２５"])
+def test_times(read, written):
+    assert read(f"audio;text;Onset;Offset\na.wav;a;1;{written}")["end"] == [1200.125]
+
+
+def test_accents_do_not_make_two_speakers(read):
+    assert read("audio,text,speaker\na.wav,a,Bé\na.wav,a,Be\u0301")["speaker"] == ["Bé", "Bé"]
+
+
 def test_paths_from_other_computers(read, tmp_path):
     corpus = read("audio\nclips\\b.wav\nD:\\field\\clips\\b.wav\ne\u0301.wav\n", need_text=False)
     assert corpus["audio"] == [str(tmp_path / name) for name in ("clips/b.wav", "clips/b.wav", "é.wav")]

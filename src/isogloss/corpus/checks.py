@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -125,7 +126,7 @@ def check_corpus(
         usable=_with_durations(corpus, usable),
         seconds=sum(span.seconds for span in usable),
         alphabet=dict(spelling.units.counts.most_common()),
-        problems=[*problems, *spelling.problems(alphabet)],
+        problems=[*problems, *spelling.problems(alphabet), *_similar_labels(corpus)],
     )
 
 
@@ -213,6 +214,18 @@ def _overlaps(spans: Sequence[_Span]) -> list[tuple[_Span, _Span]]:
                 found.setdefault(other.index, (other, span))
         channels[span.channel] = max(channels.get(span.channel, span), span, key=attrgetter("end"))
     return [found[index] for index in sorted(found)]
+
+
+def _similar_labels(corpus: Dataset) -> Iterator[Problem]:
+    """Names that differ only in case, width, spacing or a stop, which are most likely one name typed twice."""
+    for column in sorted({"language", "dialect", "speaker"}.intersection(corpus.column_names)):
+        labels = corpus[column][:]
+        spellings: dict[str, str] = {}
+        for label in filter(None, dict.fromkeys(labels)):
+            key = "".join(unicodedata.normalize("NFKC", label).casefold().split()).strip(".,;")
+            if (first := spellings.setdefault(key, label)) != label:
+                message = f"The {column}s {label!r} and {first!r} count as two. If they are one, spell them alike."
+                yield Problem("look-alike-label", corpus[labels.index(label)]["origin"], message)
 
 
 def _with_durations(corpus: Dataset, spans: Sequence[_Span]) -> Dataset:

@@ -336,12 +336,13 @@ def _resampled(pieces: Iterable[_Piece]) -> Iterator[np.ndarray]:
 
 def _seconds(stream: av.AudioStream) -> float:
     # For bare AAC, and MP3 without the header that also gives it a start time, FFmpeg only guesses from the bit rate.
-    kind = _container(stream).format.name
+    container = _container(stream)
+    kind = container.format.name
     guessed = kind == "aac" or (kind == "mp3" and not stream.start_time)
     if stream.duration and stream.time_base and not guessed:
         return float(stream.duration * stream.time_base)
-    if _container(stream).duration and len(_container(stream).streams) == 1 and not guessed:
-        return _container(stream).duration / av.time_base
+    if container.duration and len(container.streams) == 1 and not guessed:
+        return container.duration / av.time_base
     return sum(frame.samples / frame.rate for frame in _frames(stream, "A recording"))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -37,6 +38,8 @@ _MEANINGS = {
 
 _NO_NUMBER = frozenset({"", "na", "n/a", "nan", "null", "none"})
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)(?: ?s)?")
+# A point or comma groups thousands only if the other follows as the decimal sign: alone, it is the decimal sign.
+_THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[ '](?=\d{3}\b))")
 _SIDES = {"left": 1, "l": 1, "right": 2, "r": 2}
 
 HEADER_SEARCH_ROWS = 50
@@ -80,9 +83,9 @@ class Columns:
             start=start,
             end=end,
             channel=_channel(cell.get("channel"), origin),
-            language=as_text(cell.get("language")) or None,
-            dialect=as_text(cell.get("dialect")) or None,
-            speaker=as_text(cell.get("speaker")) or None,
+            language=as_label(cell.get("language")),
+            dialect=as_label(cell.get("dialect")),
+            speaker=as_label(cell.get("speaker")),
         )
 
     def _segment(self, cell: Mapping[str, Any], origin: str) -> tuple[float | None, float | None]:
@@ -97,7 +100,7 @@ class Columns:
         text = as_text(cell.get(field))
         if text.lower() in _NO_NUMBER:
             return None
-        match = _CLOCK.fullmatch(text.lower().replace(",", "."))
+        match = _CLOCK.fullmatch(_THOUSANDS.sub("", unicodedata.normalize("NFKC", text).lower()).replace(",", "."))
         if not match or math.isinf(float(match[3])):
             raise IsoglossError(f"{origin}: the {field} {text!r} is not a time. Write seconds, as 62.5 or 1:02.5.")
         hours, minutes, seconds = map(float, match.groups("0"))
@@ -131,12 +134,20 @@ def as_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def as_label(value: Any) -> str | None:
+    """The name of a speaker, language or dialect. Composed and decomposed accents must not make two of one."""
+    return unicodedata.normalize("NFC", as_text(value)) or None
+
+
 def _key(heading: str) -> str:
     return "".join(filter(str.isalnum, heading.lower()))
 
 
 def _recognised(headings: Iterable[str]) -> Columns:
-    meanings = sorted((_MEANINGS[key], index) for index, key in enumerate(map(_key, headings)) if key in _MEANINGS)
+    keys = [_key(heading) for heading in headings]
+    if any(key.startswith("onset") for key in keys):  # a phonetician's offset is the end, and NeMo's is the start
+        keys = [key.replace("offset", "stop") for key in keys]
+    meanings = sorted((_MEANINGS[key], index) for index, key in enumerate(keys) if key in _MEANINGS)
     positions: dict[str, int] = {}
     per_second: dict[str, int] = {}
     for (field, _, scale), index in meanings:

@@ -41,7 +41,7 @@ def read_dataset(dataset: Dataset | Mapping[str, Dataset], request: Request, lab
     if dataset.format["type"] or dataset.format["columns"] != dataset.column_names:
         dataset = dataset.with_format(None)
     columns = Columns.of(dataset.column_names, label, request.need_text)
-    if {"audio", "origin", "name"} <= set(dataset.column_names) and not _needs_work(dataset.features["audio"]):
+    if _is_loaded(dataset, columns):
         return dataset
     if not len(dataset):
         raise IsoglossError(f"{label} has no rows.")
@@ -60,8 +60,12 @@ def with_audio_feature(corpus: Dataset) -> Dataset:
     return corpus.cast_column("audio", Audio(decode=False))
 
 
-def _needs_work(feature: Any) -> bool:
-    return not isinstance(feature, Value) and feature != Audio(decode=False)
+def _is_loaded(dataset: Dataset, columns: Columns) -> bool:
+    """Whether `dataset` already has a corpus's columns under their own names, and audio that is not decoded."""
+    names = dataset.column_names
+    if not {"origin", "name"} <= set(names) or any(names[at] != field for field, at in columns.positions.items()):
+        return False
+    return isinstance(dataset.features["audio"], Value) or dataset.features["audio"] == Audio(decode=False)
 
 
 def _values(dataset: Dataset, name: str) -> list[Any]:

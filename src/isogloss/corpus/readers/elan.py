@@ -62,7 +62,7 @@ def _tier(tier: Element, times: _Times) -> Tier:
             texts.setdefault((opened, end), []).extend(words)
             opened, words = None, []
     segments = [(start / 1000, end / 1000, " ".join(parts)) for (start, end), parts in texts.items()]
-    return Tier(tier.attrib["TIER_ID"], segments, tier.get("PARTICIPANT", "").strip() or None)
+    return Tier(tier.attrib["TIER_ID"], segments, tier.get("PARTICIPANT"))
 
 
 def _in_order(tier: Element) -> Iterator[Element]:

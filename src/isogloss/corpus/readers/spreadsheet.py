@@ -15,9 +15,12 @@ from isogloss.errors import IsoglossError
 def read_spreadsheet(path: Path, request: Request) -> list[Row]:
     """The rows of the one sheet that has a corpus's headings."""
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(path) as book:
             # Empty rows at the top are kept so that row numbers are those on the screen.
-            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            grids = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except (CalamineError, OSError) as error:
         raise IsoglossError(f"Cannot read {path} ({error}). Save it again without a password, or as CSV.") from error
     likeliest_first = sorted(grids.values(), key=lambda grid: -header_score(grid[find_header(grid)]) if grid else 1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from isogloss.corpus.readers.columns import as_label
 from isogloss.corpus.readers.rows import Request, Row
 from isogloss.errors import IsoglossError
 
@@ -37,7 +38,7 @@ def tier_rows(tiers: Sequence[Tier], path: Path, audio: str, request: Request) -
             text=" ".join(text.split()),
             start=start,
             end=end,
-            speaker=tier.speaker or _name_parts(tier.name)[1],
+            speaker=as_label(tier.speaker) or as_label(_name_parts(tier.name)[1]),
         )
         for tier in chosen
         for start, end, text in tier.segments
