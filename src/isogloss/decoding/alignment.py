@@ -1,0 +1,157 @@
+"""Forced alignment: the times of the words and letters of a known text.
+
+The search is CTC's Viterbi with three escapes for imperfect transcripts. The gap between two words can absorb speech
+that the text lacks, a word that was never spoken can be passed over in one frame, and a word that the alphabet cannot
+spell matches any speech.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from isogloss.decoding.alignment_band import find_band
+from isogloss.decoding.alignment_text import SILENT, UNKNOWN, Script, spell
+from isogloss.decoding.frames import log_probabilities
+from isogloss.decoding.viterbi import Junctions, best_path
+from isogloss.errors import IsoglossError
+from isogloss.processing.alphabet import Alphabet, frames_needed
+from isogloss.processing.normalizer import Normalizer
+from isogloss.transcript import Transcript, Word
+
+# Costs in nats, beside each frame's best symbol.
+_WORST_COST = 12.0  # for a frame: a confident model must not outvote the text
+_UNSPOKEN_COST = 8.0  # for each label of a word passed over
+_DETOUR_COST = 20.0  # for each stretch of untranscribed speech, so that common words are not picked out of it
+_UNTRANSCRIBED_COST = 3.0  # for each frame of a letter in such a stretch
+_UNKNOWN_COST = 1.0  # for each frame of a letter in a word that cannot be spelled
+_HESITATION_COST = 0.05  # for a blank inside a word, so that pauses fall between words
+
+_REACH_SECONDS = 0.06  # CTC marks a letter with a spike, and the sound reaches a little to either side of it
+_CHUNK_FRAMES = 2048
+
+# The last columns of the table of scores. `UNKNOWN` and `SILENT`, being negative, index their own.
+_GAP = -3
+_UNTRANSCRIBED = -4
+
+
+def align(
+    logits: np.ndarray,
+    text: str,
+    alphabet: Alphabet,
+    normalizer: Normalizer,
+    frame_seconds: float,
+    *,
+    language: str | None = None,
+    duration: float | None = None,
+) -> Transcript:
+    """Find when each word of `text` is spoken, in a clip or in hours of speech.
+
+    Args:
+        logits: `(frames, symbols)`. Log-probabilities work too.
+        text: As the user wrote it, not normalised.
+        alphabet: One symbol for each column.
+        normalizer: The model's own.
+        frame_seconds: The time from one frame to the next.
+        language: Decides case folding.
+        duration: The audio's length in seconds, which no time exceeds. By default, that of the frames.
+
+    Returns:
+        One word for each word of `text`, or each character in a script without spaces, in its own spelling and in
+        order, without overlap. Its `characters` are normalised, and its confidence is their mean probability.
+
+    Raises:
+        IsoglossError: There are too few frames for the text.
+    """
+    if duration is None:
+        duration = len(logits) * frame_seconds
+    logits = np.asarray(logits)[: math.ceil(duration / frame_seconds - 1e-6)]
+    script = spell(text, alphabet, normalizer, language)
+    if not script.words:
+        return Transcript(text, end=duration)
+    if (needed := frames_needed(script.labels)) > len(logits):
+        raise IsoglossError(
+            f"The text needs {needed} frames ({needed * frame_seconds:.2f} s), but the audio has {len(logits)} "
+            f"({duration:.2f} s). Check that the text belongs to this recording, and that its start and end are right."
+        )
+
+    symbols = sorted({label for label in script.labels if label >= 0})
+    scores, peaks = _score_table(logits, symbols, alphabet)
+    labels = np.array(script.labels)
+    columns, junctions = _states(np.where(labels < 0, labels, np.searchsorted(symbols, labels)), script)
+    path = best_path(scores, columns, junctions, *find_band(logits, labels, alphabet))
+
+    confidences = np.zeros(len(columns))
+    np.maximum.at(confidences, path, np.exp(scores[np.arange(len(path)), columns[path]] + peaks, dtype=float))
+    starts, ends = _label_times(path, script, frame_seconds, duration)
+    words = _words(script, starts, ends, np.where(labels < 0, 0, confidences[1::2].clip(max=1)).tolist())
+    return Transcript(text, words, end=duration)
+
+
+def _score_table(logits: np.ndarray, symbols: list[int], alphabet: Alphabet) -> tuple[np.ndarray, np.ndarray]:
+    """Scores beside each frame's best, `(frames, len(symbols) + 4)`, and that best log-probability, `(frames,)`."""
+    scores = np.empty((len(logits), len(symbols) + 4), dtype=np.float32)
+    peaks = np.empty(len(logits), dtype=np.float32)
+    for start in range(0, len(logits), _CHUNK_FRAMES):  # a large alphabet makes whole copies of the logits costly
+        rows = slice(start, start + _CHUNK_FRAMES)
+        chunk = log_probabilities(logits[rows], alphabet)
+        peaks[rows] = chunk.max(axis=1)
+        chunk -= peaks[rows, None]
+        blank = chunk[:, alphabet.blank]
+        between_words = blank if alphabet.space is None else np.maximum(blank, chunk[:, alphabet.space])
+        scores[rows, : len(symbols)] = chunk[:, symbols]
+        scores[rows, _GAP] = between_words
+        scores[rows, _UNTRANSCRIBED] = np.maximum(between_words, -_UNTRANSCRIBED_COST)
+        scores[rows, SILENT] = blank - _HESITATION_COST
+        scores[rows, UNKNOWN] = np.maximum(scores[rows, SILENT], -_UNKNOWN_COST)
+    return np.maximum(scores, -_WORST_COST, out=scores), peaks
+
+
+def _states(label_columns: np.ndarray, script: Script) -> tuple[np.ndarray, Junctions]:
+    """The column that each CTC state reads, and a junction before each word and after the last."""
+    columns = np.full(2 * len(label_columns) + 1, SILENT)
+    columns[1::2] = label_columns
+    edges = np.array([2 * first for _, first, _ in script.words] + [len(columns) - 1])
+    columns[edges] = columns[[2 * stop for _, _, stop in script.words]] = _GAP
+    jump_costs = np.zeros(len(edges))
+    jump_costs[1:] = (edges[1:] - edges[:-1]) * (_UNSPOKEN_COST / 2)
+    return columns, Junctions(edges, jump_costs, _UNTRANSCRIBED, _DETOUR_COST)
+
+
+def _label_times(
+    path: np.ndarray, script: Script, frame_seconds: float, duration: float
+) -> tuple[list[float], list[float]]:
+    """The start and end of each label in seconds. The labels of a word tile it."""
+    entries = np.searchsorted(path, np.arange(2 * len(script.labels) + 1))
+    onsets = np.minimum(entries * frame_seconds, duration).tolist()
+    starts, ends = onsets[1::2], onsets[3::2] + onsets[-1:]
+    for _, first, stop in script.words:
+        ends[stop - 1] = onsets[2 * stop]
+        if starts[first] == ends[stop - 1]:  # passed over: its labels share the frame of the jump
+            shares = np.linspace(starts[first], min(starts[first] + frame_seconds, duration), stop - first + 1).tolist()
+            starts[first:stop], ends[first:stop] = shares[:-1], shares[1:]
+
+    firsts, lasts = [first for _, first, _ in script.words], [stop - 1 for _, _, stop in script.words]
+    for last, first in zip(lasts, firsts[1:], strict=False):
+        middle = (ends[last] + starts[first]) / 2
+        ends[last] = min(ends[last] + _REACH_SECONDS, middle)
+        starts[first] = max(starts[first] - _REACH_SECONDS, middle)
+    starts[0], ends[-1] = max(starts[0] - _REACH_SECONDS, 0.0), min(ends[-1] + _REACH_SECONDS, duration)
+    return starts, ends
+
+
+def _words(script: Script, starts: list[float], ends: list[float], confidences: list[float]) -> tuple[Word, ...]:
+    words = []
+    for written, first, stop in script.words:
+        characters = tuple(
+            [
+                Word(script.units[index], starts[index], ends[index], confidences[index], script.labels[index] < 0)
+                for index in range(first, stop)
+                if script.units[index].strip()
+            ]
+        )
+        confidence = sum(confidences[first:stop]) / (stop - first)
+        guessed = min(script.labels[first:stop]) < 0
+        words.append(Word(written, starts[first], ends[stop - 1], confidence, guessed, characters))
+    return tuple(words)
