@@ -1,0 +1,48 @@
+"""Transcripts as text, JSON lines, subtitles, ELAN files and Praat TextGrids."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from isogloss.corpus.writers.annotations import render_eaf, render_textgrid
+from isogloss.corpus.writers.lines import render_jsonl, render_txt
+from isogloss.corpus.writers.subtitles import render_srt, render_vtt
+from isogloss.errors import IsoglossError
+from isogloss.transcript import Transcript
+
+__all__ = ["FORMATS", "TIMED_FORMATS", "render"]
+
+FORMATS = {"txt": ".txt", "jsonl": ".jsonl", "srt": ".srt", "vtt": ".vtt", "eaf": ".eaf", "textgrid": ".TextGrid"}
+"""Each format's file suffix."""
+
+TIMED_FORMATS = ("srt", "vtt", "eaf", "textgrid")
+"""The formats in which one file describes one recording."""
+
+
+def render(transcripts: Sequence[Transcript], format: str, *, destination: Path | None = None) -> str:
+    """The contents of a file, to be saved as UTF-8.
+
+    Args:
+        transcripts: For `TIMED_FORMATS`, a whole recording or segments of one, in any order.
+        format: One of `FORMATS`.
+        destination: Where the text will be saved, from which ELAN's relative media link starts. By default, beside
+            the recording.
+    """
+    if format not in FORMATS:
+        raise IsoglossError(f"There is no format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    recordings = {Path(transcript.audio) for transcript in transcripts if transcript.audio}
+    if format in TIMED_FORMATS and len({recording.resolve() for recording in recordings}) > 1:
+        raise IsoglossError(
+            f"One {format} file describes one recording, but there are {len(recordings)}. Write a file for each."
+        )
+    if format == "eaf":
+        return render_eaf(transcripts, min(recordings, default=None), destination)
+    writers = {
+        "txt": render_txt,
+        "jsonl": render_jsonl,
+        "srt": render_srt,
+        "vtt": render_vtt,
+        "textgrid": render_textgrid,
+    }
+    return writers[format](transcripts)

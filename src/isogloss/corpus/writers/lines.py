@@ -1,0 +1,57 @@
+"""Plain text and JSON lines: one line for each transcript, so that line numbers match the input's rows."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from isogloss.transcript import Transcript, Word
+
+_DECIMALS = 4
+
+# JSON allows these raw, but `str.splitlines` and many editors end a line at them.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+def render_txt(transcripts: Sequence[Transcript]) -> str:
+    """The texts. A failed row is an empty line."""
+    return "".join(" ".join(transcript.text.split()) + "\n" for transcript in transcripts)
+
+
+def render_jsonl(transcripts: Sequence[Transcript]) -> str:
+    """`audio`, `text` and `words`, and the other fields of `Transcript` where they have a value."""
+    records = ({"audio": transcript.audio, **_record(transcript)} for transcript in transcripts)
+    return "".join(json.dumps(record, ensure_ascii=False).translate(_LINE_BREAKS) + "\n" for record in records)
+
+
+def _record(transcript: Transcript) -> dict[str, Any]:
+    optional = {
+        "start": _rounded(transcript.start) if transcript.start or transcript.end is not None else None,
+        "end": _rounded(transcript.end),
+        "language": transcript.language,
+        "dialect": transcript.dialect,
+        "score": _rounded(transcript.score),
+        "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,
+        "error": transcript.error,
+    }
+    present = {key: value for key, value in optional.items() if value is not None}
+    return {"text": transcript.text, "words": [_word_record(word) for word in transcript.words], **present}
+
+
+def _word_record(word: Word) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "word": word.word,
+        "start": _rounded(word.start),
+        "end": _rounded(word.end),
+        "confidence": _rounded(word.confidence),
+    }
+    if word.guessed:
+        record["guessed"] = True
+    if word.characters:
+        record["characters"] = [_word_record(character) for character in word.characters]
+    return record
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(float(value), _DECIMALS)

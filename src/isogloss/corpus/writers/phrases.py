@@ -1,0 +1,98 @@
+"""Phrases in whole milliseconds: what the timed formats are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import regex
+
+from isogloss.errors import IsoglossError
+from isogloss.processing.normalizer import is_unspaced
+from isogloss.transcript import Transcript, Word
+
+_PAUSE_MS = 500  # always ends a phrase
+_PUNCTUATION_MS = 300  # the pause that a comma or a full stop is worth, in choosing where to cut
+_CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}\p{P}*$")
+_UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\ufffe\uffff]")  # XML cannot hold these, even escaped
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """A phrase, a word or a character, with the next smaller ones as its `parts`. Times are in milliseconds."""
+
+    start: int
+    end: int
+    text: str
+    parts: tuple[Interval, ...] = ()
+
+
+def milliseconds(seconds: float) -> int:
+    """The nearest whole millisecond."""
+    return round(1000 * float(seconds))
+
+
+def find_phrases(transcript: Transcript, fits: Callable[[Interval], bool]) -> Iterator[Interval]:
+    """Cut a transcript at its pauses, and further at the best places until each phrase `fits` or is one word."""
+    words = _intervals(transcript.words, 0)
+    if not words:
+        yield from _untimed_phrase(transcript)
+        return
+    spaced = _with_spaces(words, _printable(transcript.text))
+    pauses = [index for index in range(1, len(words)) if words[index].start - words[index - 1].end >= _PAUSE_MS]
+    pending = list(pairwise([0, *pauses, len(words)]))[::-1]
+    while pending:
+        first, stop = pending.pop()
+        parts = words[first:stop]
+        phrase = Interval(parts[0].start, parts[-1].end, "".join(spaced[first:stop]).strip(), parts)
+        if len(parts) == 1 or fits(phrase):
+            yield phrase
+        else:
+            cut = first + _best_cut(parts)
+            pending += [(cut, stop), (first, cut)]
+
+
+def _untimed_phrase(transcript: Transcript) -> Iterator[Interval]:
+    if not transcript.text.strip():
+        return
+    if transcript.end is None:
+        raise IsoglossError(f"The text {transcript.text[:40]!r} has no times. Align it first, or write txt or jsonl.")
+    yield from _intervals([Word(transcript.text, transcript.start, transcript.end, 1.0)], 0)
+
+
+def _intervals(words: Iterable[Word], earliest: int) -> tuple[Interval, ...]:
+    """Round times so that nothing is empty, overlaps its neighbour or sticks out of its parent."""
+    intervals = []
+    for word in words:
+        start = max(milliseconds(word.start), earliest)
+        parts = _intervals(word.characters, start)
+        earliest = max(milliseconds(word.end), parts[-1].end if parts else start + 1)
+        intervals.append(Interval(start, earliest, _printable(word.word), parts))
+    return tuple(intervals)
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
+
+
+def _with_spaces(words: tuple[Interval, ...], text: str) -> list[str]:
+    """Each word, after a space if it has one in `text`."""
+    spaced, position = [], 0
+    for word in words:
+        found = text.find(word.text, position, position + 1 + len(word.text))
+        has_space = found > position if found >= 0 else not is_unspaced(word.text)
+        spaced.append(" " * has_space + word.text)
+        position += len(spaced[-1])
+    return spaced
+
+
+def _best_cut(words: tuple[Interval, ...]) -> int:
+    """The word that should begin a new phrase: after a pause or punctuation, and near the middle."""
+
+    def merit(index: int) -> float:
+        previous = words[index - 1]
+        pause = words[index].start - previous.end + _PUNCTUATION_MS * bool(_CLAUSE_END.search(previous.text))
+        return (pause + 50) * min(index, len(words) - index)
+
+    return max(range(1, len(words)), key=merit)
