@@ -58,3 +58,10 @@ class Transcript:
     language: str | None = None
     dialect: str | None = None
     error: str | None = None
+
+    def shifted(self, seconds: float) -> Transcript:
+        """The same transcript with its words, and those of its alternatives, `seconds` later."""
+        if not seconds:
+            return self
+        words = tuple(word.shifted(seconds) for word in self.words)
+        return replace(self, words=words, alternatives=tuple(other.shifted(seconds) for other in self.alternatives))

@@ -1,0 +1,64 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from isogloss import __version__
+from isogloss.cli import corpora, recognition, training
+from isogloss.errors import IsoglossError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    training.demo,
+    corpora.check,
+    training.train,
+    recognition.transcribe,
+    recognition.evaluate,
+    recognition.align,
+    corpora.lm,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"isogloss {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Speech recognition for languages and dialects with little data."""
+
+
+class _Messages(logging.Handler):
+    """Prints to standard error without breaking a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. A user's mistake gives one message and status 1, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would give a redirected transcript a legacy code page.
+    logger, handler = logging.getLogger("isogloss"), _Messages()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        app(arguments, prog_name="isogloss")
+    except (IsoglossError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        logger.removeHandler(handler)

@@ -13,6 +13,7 @@ from datasets import Dataset
 
 from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
+from isogloss.processing.columns import column
 
 _MOST_HELD_OUT = 30 * 60 * 1000  # milliseconds; more would hardly sharpen a score
 _TOO_LITTLE, _TOO_MUCH = 0.6, 1.5  # times the wanted amount
@@ -66,9 +67,14 @@ def hold_out(corpus: Dataset, *, fraction: float = 0.1, seed: int = 0) -> Split:
             "Add more, or give a development set."
         )
     train, dev = corpus.select([row for row in range(len(corpus)) if row not in held]), corpus.select(sorted(held))
+    return Split(train, dev, split_kind(train, dev))
+
+
+def split_kind(train: Dataset, dev: Dataset) -> Kind:
+    """Whether the speakers of `dev` are heard in `train`."""
     if shared_speakers(train, dev):
-        return Split(train, dev, "seen-speaker")
-    return Split(train, dev, "unseen-speaker" if all(one.speaker for one in utterances) else "unknown-speaker")
+        return "seen-speaker"
+    return "unseen-speaker" if all(column(train, "speaker") + column(dev, "speaker")) else "unknown-speaker"
 
 
 def shared_speakers(train: Dataset, dev: Dataset) -> list[str]:

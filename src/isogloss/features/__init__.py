@@ -1,0 +1,1 @@
+"""Passes through the frozen part of an encoder, and their cache."""

@@ -1,0 +1,47 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Corpora = Annotated[list[str], Argument(metavar="CORPUS...", help="Tables, ELAN files, TextGrids or folders.")]
+Corpus = Annotated[str, Argument(metavar="CORPUS", help="A table, an ELAN file, a TextGrid or a folder.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A folder or Hub name: an isogloss model or a stock CTC one.")]
+
+Tier = Annotated[list[str] | None, Option(metavar="NAME", help="The ELAN or Praat tier with the transcription.")]
+Channel = Annotated[int | None, Option(min=1, help="The channel to listen to, from 1. By default they are mixed.")]
+Units = Annotated[
+    Path | None, Option(metavar="FILE", help="A list of letters that are written with several characters.")
+]
+Markers = Annotated[
+    list[str] | None, Option("--marker", metavar="TEXT", help="A mark for noise or unclear speech. Repeatable.")
+]
+Case = Annotated[Literal["lower", "upper", "keep"] | None, Option(help="The case to fold text to. [default: lower]")]
+ExcludeOverlaps = Annotated[bool, Option("--exclude-overlaps", help="Leave out segments that overlap on one channel.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
+
+Language = Annotated[str | None, Option(metavar="CODE", help="The language spoken. It must be the model's.")]
+Hotwords = Annotated[Path | None, Option(metavar="FILE", help="Names and terms to favour, one on each line.")]
+HotwordWeight = Annotated[float | None, Option(help="How strongly to favour them.")]
+Lm = Annotated[Path | None, Option(metavar="FILE", help="An ARPA n-gram model, in place of the model's own.")]
+LmWeight = Annotated[float | None, Option(help="How much to trust the n-gram model.")]
+BeamWidth = Annotated[int | None, Option(min=1, help="Hypotheses kept at each frame.")]
+Greedy = Annotated[bool, Option("--greedy", help="Take the likeliest letters, with no n-gram model.")]
+
+FormatName = Literal["txt", "jsonl", "srt", "vtt", "eaf", "textgrid"]
+Format = Annotated[FormatName, Option(case_sensitive=False, help="What to write.")]
+ResultFolder = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="DIR", help="Write a file for each recording here, instead of printing."),
+]
+
+
+def quiet_libraries() -> None:
+    """Hide Transformers' bars for loading and saving weights. Downloads keep theirs."""
+    from transformers.utils import logging
+
+    logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True}))

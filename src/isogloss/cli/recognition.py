@@ -1,0 +1,133 @@
+"""The commands that run a model: `transcribe`, `evaluate` and `align`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from isogloss.cli import options as o
+from isogloss.errors import IsoglossError
+
+if TYPE_CHECKING:
+    from isogloss.inference.pipeline import IsoglossPipeline
+
+_RATES = {
+    "cer": "CER",
+    "wer": "WER",
+    "b_wer": "B-WER",
+    "u_wer": "U-WER",
+    "b_cer": "B-CER",
+    "u_cer": "U-CER",
+    "hotword_precision": "Hotword precision",
+    "hotword_recall": "Hotword recall",
+    "hotword_f1": "Hotword F1",
+}
+
+
+def transcribe(
+    model: o.Model,
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="AUDIO...|CORPUS", help="Recordings of any length, or corpora.")
+    ],
+    format: o.Format = "txt",
+    output: o.ResultFolder = None,
+    language: o.Language = None,
+    hotwords: o.Hotwords = None,
+    hotword_weight: o.HotwordWeight = None,
+    lm: o.Lm = None,
+    lm_weight: o.LmWeight = None,
+    beam_width: o.BeamWidth = None,
+    n_best: Annotated[int, typer.Option(min=1, help="How many transcripts to give for each row, in jsonl.")] = 1,
+    greedy: o.Greedy = False,
+    tier: o.Tier = None,
+    channel: o.Channel = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write down what is said. A recording that fails is named, the rest are written, and the exit status is 1."""
+    from isogloss.workflows.results import Delivery
+    from isogloss.workflows.transcribe import gather_inputs, transcribe_corpus
+
+    if n_best > 1 and format != "jsonl":
+        raise IsoglossError("Only --format jsonl can hold the alternatives of --n-best.")
+    corpus = gather_inputs(inputs, tier, channel)
+    read = [*inputs, *(str(path) for path in (hotwords, lm) if path)]
+    delivery = Delivery(corpus, format, output, read, overwrite=overwrite)
+
+    from isogloss.inference.options import DecodingOptions
+
+    options = DecodingOptions(language, hotwords, hotword_weight, lm, lm_weight, beam_width, n_best, greedy)
+    if delivery.deliver(transcribe_corpus(load_pipeline(model), corpus, options), sys.stdout):
+        raise typer.Exit(1)
+
+
+def evaluate(
+    model: o.Model,
+    corpus: o.Corpus,
+    as_json: o.Json = False,
+    language: o.Language = None,
+    hotwords: o.Hotwords = None,
+    hotword_weight: o.HotwordWeight = None,
+    lm: o.Lm = None,
+    lm_weight: o.LmWeight = None,
+    beam_width: o.BeamWidth = None,
+    greedy: o.Greedy = False,
+    tier: o.Tier = None,
+    channel: o.Channel = None,
+) -> None:
+    """Score a model on transcribed speech. If a row cannot be read, the rest are scored and the exit status is 1."""
+    from isogloss.corpus import load_corpus
+
+    rows = load_corpus(corpus, tier=tier, channel=channel)
+
+    from isogloss.inference.options import DecodingOptions
+    from isogloss.workflows.transcribe import evaluate_corpus
+
+    options = DecodingOptions(language, hotwords, hotword_weight, lm, lm_weight, beam_width, greedy=greedy)
+    scores = evaluate_corpus(load_pipeline(model), rows, options)
+    print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
+    if scores["failed"]:
+        raise typer.Exit(1)
+
+
+def align(
+    model: o.Model,
+    corpus: o.Corpus,
+    format: o.Format = "jsonl",
+    output: o.ResultFolder = None,
+    tier: o.Tier = None,
+    channel: o.Channel = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Find when each word and letter of a known text is spoken."""
+    from isogloss.corpus import load_corpus
+    from isogloss.workflows.results import Delivery
+    from isogloss.workflows.transcribe import align_corpus
+
+    rows = load_corpus(corpus, tier=tier, channel=channel)
+    delivery = Delivery(rows, format, output, [corpus], overwrite=overwrite)
+    if delivery.deliver(align_corpus(load_pipeline(model), rows), sys.stdout):
+        raise typer.Exit(1)
+
+
+def load_pipeline(model: str) -> IsoglossPipeline:
+    """The pipeline for a command's MODEL."""
+    from isogloss.inference.pipeline import pipeline
+
+    o.quiet_libraries()
+    return pipeline(model)
+
+
+def describe_scores(scores: Mapping[str, Any]) -> str:
+    """The scores that apply, a line each."""
+    lines = [f"{scores['utterances']} utterances; decoding: {scores['decoding']}"]
+    for key, name in _RATES.items():
+        if scores.get(key) is not None:
+            span = scores.get(f"{key}_interval")
+            lines.append(
+                f"{name} {scores[key]:.1%}" + (f" (95 % interval {span[0]:.1%} to {span[1]:.1%})" if span else "")
+            )
+    return "\n".join(lines)

@@ -1,0 +1,83 @@
+"""The commands that train a model: `train` and `demo`."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from isogloss.cli import options as o
+from isogloss.cli.recognition import describe_scores, load_pipeline
+from isogloss.configuration.families import DEFAULT_ENCODER
+
+
+def train(
+    corpora: o.Corpora,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the model.")],
+    dev: Annotated[
+        str | None, Option(metavar="CORPUS", help="Speech to score on. By default a tenth is held out.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help=f"The pre-trained encoder. [default: {DEFAULT_ENCODER}]")
+    ] = None,
+    layers: Annotated[int | None, Option(metavar="K", help="How many of its layers to keep.")] = None,
+    init: Annotated[
+        str | None, Option(metavar="MODEL", help="Continue from an isogloss model or a stock CTC one.")
+    ] = None,
+    tune: Annotated[
+        Literal["head", "lora", "full"] | None, Option(help="What trains: the head alone, or the encoder too.")
+    ] = None,
+    max_minutes: Annotated[float | None, Option(metavar="M", help="A time limit for the whole run.")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="A reproducible length, in passes over the speech.")] = None,
+    max_steps: Annotated[int | None, Option(metavar="N", help="A reproducible length, in steps.")] = None,
+    seed: Annotated[int, Option(metavar="S", help="For the first weights, the batches and the masks.")] = 0,
+    greedy: Annotated[bool, Option("--greedy", help="Do not give the model an n-gram model.")] = False,
+    units: o.Units = None,
+    markers: o.Markers = None,
+    case: o.Case = None,
+    tier: o.Tier = None,
+    channel: o.Channel = None,
+    exclude_overlaps: o.ExcludeOverlaps = False,
+    resume: Annotated[bool, Option("--resume", help="Continue the unfinished run in the output folder.")] = False,
+    overwrite: o.Overwrite = False,
+    push_to_hub: Annotated[str | None, Option(metavar="REPO", help="Upload the model to a private repository.")] = None,
+    public: Annotated[bool, Option("--public", help="Let that repository be public.")] = False,
+) -> None:
+    """Train a model. Whatever is not given is planned from the corpus, the hardware and the time limit."""
+    given, started = dict(locals()), time.monotonic()
+    from isogloss.processing.normalizer import read_units
+    from isogloss.workflows.request import TrainingRequest
+
+    request = TrainingRequest(**given | {"units": read_units(units) if units else (), "markers": tuple(markers or ())})
+
+    from isogloss.workflows.train import train
+
+    o.quiet_libraries()
+    train(request, started)
+
+
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="Keep the model here.")] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="A pre-trained encoder. By default nothing is downloaded.")
+    ] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Train on a built-in sample of synthetic Esperanto, then evaluate and transcribe."""
+    from isogloss.corpus import load_corpus
+    from isogloss.inference.options import DecodingOptions
+    from isogloss.workflows.demo import TEST_SET, train_demo
+    from isogloss.workflows.transcribe import evaluate_corpus
+
+    o.quiet_libraries()
+    with tempfile.TemporaryDirectory() as folder:
+        asr = load_pipeline(str(train_demo(output or Path(folder), encoder, overwrite=overwrite)))
+        test = load_corpus(TEST_SET)
+        print("Sentences of synthetic speech that the model was not trained on:")
+        print(describe_scores(evaluate_corpus(asr, test, DecodingOptions())))
+        for row in test.take(3):
+            print(f"  said:  {row['text']}\n  heard: {asr(row)['text']}")
+    print("Synthetic speech is far easier than real speech. For your own: isogloss train CORPUS -o my-model")

@@ -1,0 +1,65 @@
+"""Finding out what a folder or a Hub name holds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from isogloss.errors import IsoglossError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig
+
+_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+_WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+
+
+def hub_options_of(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a loader's options that say where the files come from."""
+    return {key: options[key] for key in _HUB_OPTIONS if key in options}
+
+
+def read_config(name_or_path: str | os.PathLike[str], optional: bool = False, **hub_options: Any) -> PreTrainedConfig:
+    """The config of a checkpoint. With `optional`, a folder that has none gives `None`."""
+    from transformers import AutoConfig
+
+    folder = Path(name_or_path, hub_options.get("subfolder") or "")
+    if folder.exists() and not (folder / "config.json").exists():
+        if optional:
+            return None
+        raise IsoglossError(f"{name_or_path} is not a model: it has no config.json. Name a model's folder.")
+    try:
+        return AutoConfig.from_pretrained(str(name_or_path), trust_remote_code=False, **hub_options)
+    except IsoglossError:
+        raise
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise IsoglossError(
+            f"Cannot load the model {name_or_path}. Give a model's folder or its name on the Hub, and check the "
+            f"connection if it has to be downloaded. ({reason})"
+        ) from error
+
+
+def download_weights(name_or_path: str | os.PathLike[str]) -> None:
+    """Bring a Hub checkpoint's weights into the local cache, as safetensors if it has them."""
+    from transformers.utils import cached_file
+    from transformers.utils.hub import get_checkpoint_shard_files
+
+    name = str(name_or_path)
+    try:
+        for file in _WEIGHT_FILES:
+            if found := cached_file(name, file, _raise_exceptions_for_missing_entries=False):
+                if file.endswith(".json"):
+                    get_checkpoint_shard_files(name, found)
+                return
+    except OSError as error:
+        raise IsoglossError(
+            f"Cannot download {name}. Check the connection and the free disk space. ({error})"
+        ) from error

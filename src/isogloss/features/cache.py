@@ -1,0 +1,134 @@
+"""A bounded store of tensors on disk, readable by its owner alone."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import platformdirs
+import safetensors.torch
+import torch
+import xxhash
+from safetensors import SafetensorError
+
+from isogloss.errors import IsoglossError
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_GIGABYTES = 20.0
+_SUFFIX = ".features"
+_PARTIAL = ".partial"
+_CHECKSUM = "checksum"
+
+
+def cache_folder() -> Path:
+    """Where features are kept: under `ISOGLOSS_CACHE`, or else in the user's cache folder."""
+    return Path(os.environ.get("ISOGLOSS_CACHE") or platformdirs.user_cache_dir("isogloss")).expanduser() / "features"
+
+
+def cache_limit() -> float:
+    """The most bytes that the cache may hold."""
+    setting = os.environ.get("ISOGLOSS_CACHE_GB") or DEFAULT_GIGABYTES
+    try:
+        return float(setting) * 1e9
+    except ValueError:
+        raise IsoglossError(f"ISOGLOSS_CACHE_GB must be a number of gigabytes, not {setting!r}.") from None
+
+
+class TensorCache:
+    """Entries by key. One that is missing or damaged reads as `None`, and one that does not fit is not kept.
+
+    To make room it deletes the entries that were used longest ago, but never one that this object has claimed.
+    """
+
+    def __init__(self) -> None:
+        self._folder = cache_folder()
+        self._verified: set[str] = set()
+        self._sizes: dict[str, int] = {}  # of the unclaimed entries, oldest first
+        self._room = 0.0
+        try:
+            self._open()
+        except OSError as error:
+            logger.warning(f"Cannot use the cache in {self._folder} ({error.strerror}). ISOGLOSS_CACHE moves it.")
+
+    def _open(self) -> None:
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._folder.chmod(0o700)
+        entries = []
+        for path in self._folder.iterdir():
+            with contextlib.suppress(FileNotFoundError):  # Another run may be evicting.
+                status = path.stat()
+                if path.suffix == _SUFFIX:
+                    entries.append((status.st_mtime, path.stem, status.st_size))
+                elif path.suffix == _PARTIAL and time.time() - status.st_mtime > 3600:
+                    path.unlink()  # left by a run that was killed
+        self._sizes = {key: size for _, key, size in sorted(entries)}
+        held = sum(self._sizes.values())
+        self._room = min(cache_limit(), (held + shutil.disk_usage(self._folder).free) / 2) - held
+
+    def claim(self, keys: Iterable[str]) -> None:
+        """Protect these entries from eviction, and mark them as used now."""
+        for key in keys:
+            self._sizes.pop(key, None)
+            with contextlib.suppress(OSError):
+                os.utime(self._path(key))
+
+    def __contains__(self, key: str) -> bool:
+        return os.path.exists(self._path(key))  # noqa: PTH110 (never raises)
+
+    def get(self, key: str) -> dict[str, torch.Tensor] | None:
+        """The tensors of an entry. Its checksum is tested the first time it is read."""
+        try:
+            tensors = safetensors.torch.load_file(self._path(key))
+        except (OSError, SafetensorError):
+            return None
+        stored = tensors.pop(_CHECKSUM, None)
+        if key not in self._verified and (stored is None or not torch.equal(stored, _checksum(tensors))):
+            return None
+        self._verified.add(key)
+        return tensors
+
+    def put(self, key: str, tensors: Mapping[str, torch.Tensor]) -> bool:
+        """Store contiguous CPU tensors, and say whether there was room. No reader ever sees half an entry."""
+        content = safetensors.torch.save({**tensors, _CHECKSUM: _checksum(tensors)})
+        self.claim([key])
+        try:
+            while self._room < len(content) and self._sizes:
+                oldest = next(iter(self._sizes))
+                self._room += self._sizes.pop(oldest)
+                self._path(oldest).unlink(missing_ok=True)
+            if self._room < len(content):
+                return False
+            with contextlib.ExitStack() as cleanup:
+                handle, partial = tempfile.mkstemp(_PARTIAL, dir=self._folder)
+                cleanup.callback(Path(partial).unlink, missing_ok=True)
+                with os.fdopen(handle, "wb") as file:
+                    file.write(content)
+                Path(partial).replace(self._path(key))
+        except OSError:  # A full disk or a deleted folder only makes the run slower.
+            return False
+        self._room -= len(content)
+        return True
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{key}{_SUFFIX}"
+
+
+def digest_tensors(tensors: Iterable[tuple[str, torch.Tensor]]) -> bytes:
+    """A hash of named tensors' shapes, types and values."""
+    digest = xxhash.xxh3_128()
+    for name, tensor in tensors:
+        digest.update(f"{name} {tuple(tensor.shape)} {tensor.dtype}".encode())
+        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.digest()
+
+
+def _checksum(tensors: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    return torch.tensor(list(digest_tensors(sorted(tensors.items()))), dtype=torch.uint8)

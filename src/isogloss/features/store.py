@@ -1,0 +1,138 @@
+"""The output of a model's frozen stages for any clip: computed once, then read from the cache."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import torch
+import xxhash
+
+from isogloss.errors import IsoglossError
+from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.cache import TensorCache, digest_tensors
+from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.processing.audio import SAMPLING_RATE, Clip, change_speed
+from isogloss.processing.processor import IsoglossProcessor
+from isogloss.progress import progress_bar
+
+logger = logging.getLogger(__name__)
+
+Tensors = dict[str, torch.Tensor]
+
+_LAYOUT = 1  # Raise it when the same key would now give other features.
+# CPU kernels are built for each new shape, so batches are padded to few different lengths.
+_FRAME_MULTIPLE = 16
+
+
+@dataclass(frozen=True)
+class Take:
+    """A clip of `seconds`, played at `speed` times its own pace."""
+
+    clip: Clip
+    seconds: float
+    speed: float = 1.0
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the samples would."""
+        return f"{self.clip.fingerprint()} {self.speed}"
+
+    def load(self) -> np.ndarray:
+        """The samples, at 16 kHz."""
+        return change_speed(self.clip.load(), self.speed)
+
+
+class FeatureStore:
+    """Serves `IsoglossForCTC.encode_prefix` for the model's frozen stages as they are now.
+
+    Args:
+        model: On its device, with its final choice of what trains.
+        processor: Makes the encoder's input.
+        precision: The type that matrix products are computed in.
+    """
+
+    def __init__(self, model: IsoglossForCTC, processor: IsoglossProcessor, precision: torch.dtype) -> None:
+        self._model, self._processor, self._precision = model, processor, precision
+        self._stored_type = torch.bfloat16 if precision == torch.bfloat16 else torch.float16
+        self._cache = TensorCache()
+        self._identity = self._identify()
+
+    def fill(self, takes: Sequence[Take], *, progress: bool = True) -> dict[Take, IsoglossError]:
+        """Compute and cache those of `takes` that the cache lacks, while it has room. Returns the unreadable ones."""
+        self._cache.claim(map(self._key, takes))
+        missing = [take for take in takes if self._key(take) not in self._cache]
+        durations = [take.seconds / take.speed for take in missing]
+        failures: dict[Take, IsoglossError] = {}
+        has_room = True
+        with progress_bar("Encoding", sum(durations), delay=1, disable=not progress) as bar:
+            for batch in length_batches(durations, pass_seconds(self._model.device.type)):
+                audio = {}
+                for take in (missing[index] for index in batch):
+                    try:
+                        audio[take] = take.load()
+                    except IsoglossError as error:
+                        failures[take] = error
+                has_room = has_room and (not audio or self._compute(audio)[1])
+                bar.update(min(sum(durations[index] for index in batch), bar.total - bar.n))
+        if not has_room:
+            logger.warning(
+                "The cache is full, so the rest is encoded again in every epoch, which is slower. "
+                "ISOGLOSS_CACHE_GB raises its limit and ISOGLOSS_CACHE moves it."
+            )
+        return failures
+
+    def batch(self, takes: Sequence[Take]) -> Tensors:
+        """The `prefix` argument of the model for `takes`, on the CPU."""
+        found = [self._cache.get(self._key(take)) for take in takes]
+        missing = {take: take.load() for take, entry in zip(takes, found, strict=True) if entry is None}
+        computed = dict(zip(missing, self._compute(missing)[0], strict=True)) if missing else {}
+        entries = [entry or computed[take] for take, entry in zip(takes, found, strict=True)]
+        lengths = [len(next(iter(entry.values()))) for entry in entries]
+        frames = -(-max(lengths) // _FRAME_MULTIPLE) * _FRAME_MULTIPLE
+        prefix = {"lengths": torch.tensor(lengths)}
+        for name, first in entries[0].items():
+            dtype = torch.float32 if name == "state" else self._precision
+            prefix[name] = padded = torch.empty(len(entries), frames, *first.shape[1:], dtype=dtype)
+            for row, entry, length in zip(padded, entries, lengths, strict=True):
+                row[:length], row[length:] = entry[name], 0
+        return prefix
+
+    @torch.no_grad()
+    def _compute(self, audio: Mapping[Take, np.ndarray]) -> tuple[list[Tensors], bool]:
+        """The entries of takes with their samples, and whether the cache kept them all."""
+        model = self._model
+        inputs = self._processor(list(audio.values()), sampling_rate=SAMPLING_RATE, return_tensors="pt").to(
+            model.device
+        )
+        with torch.autocast(model.device.type, self._precision, enabled=self._precision != torch.float32):
+            prefix = model.encode_prefix(inputs[model.main_input_name], inputs["attention_mask"])
+        lengths = prefix.pop("lengths").tolist()
+        # A state goes on into more layers, which notice bfloat16's coarse steps.
+        types = {name: torch.float16 if name == "state" else self._stored_type for name in prefix}
+        stored = {name: tensor.float().clamp(-65504, 65504).to("cpu", types[name]) for name, tensor in prefix.items()}
+        entries = [
+            {name: tensor[row, :length].contiguous() for name, tensor in stored.items()}
+            for row, length in enumerate(lengths)
+        ]
+        kept = [self._cache.put(self._key(take), entry) for take, entry in zip(audio, entries, strict=True)]
+        return entries, all(kept)
+
+    def _key(self, take: Take) -> str:
+        return xxhash.xxh3_128_hexdigest(f"{self._identity} {take.fingerprint}".encode())
+
+    def _identify(self) -> str:
+        """A hash of everything but the audio that decides an entry."""
+        model, config = self._model, self._model.config
+        frozen = model.frozen_stages()
+        modules = chain.from_iterable(model.encoder.stages()[:frozen])
+        weights = digest_tensors(chain.from_iterable(module.state_dict().items() for module in modules))
+        encoder = {key: value for key, value in config.encoder.to_dict().items() if key != "transformers_version"}
+        extractor = self._processor.feature_extractor.to_dict()
+        parts = [_LAYOUT, weights.hex(), frozen, config.mix_layers, encoder, extractor, str(self._precision)]
+        return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())

@@ -1,0 +1,180 @@
+"""`pipeline`: Transformers' speech pipeline, with any audio format, long recordings and isogloss's decoding."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+from transformers import AutomaticSpeechRecognitionPipeline
+
+from isogloss.configuration.checkpoints import hub_options_of
+from isogloss.corpus import load_corpus
+from isogloss.errors import IsoglossError
+from isogloss.inference.options import DecoderFactory, DecodingOptions
+from isogloss.inference.recognizer import Recognizer, Source
+from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.processing.audio import Clip
+from isogloss.processing.processor import IsoglossProcessor
+from isogloss.transcript import Transcript, Word
+
+_DECODING = frozenset(option.name for option in fields(DecodingOptions))
+_CALL_OPTIONS = _DECODING | {"return_timestamps", "sampling_rate"}
+# The stock pipeline needs these for speed and for long audio. This one sizes batches and pieces itself.
+_NOT_NEEDED = frozenset({"batch_size", "num_workers", "chunk_length_s", "stride_length_s"})
+
+
+class IsoglossPipeline(AutomaticSpeechRecognitionPipeline):
+    """Speech in, text out. Make one with `isogloss.pipeline`.
+
+    Audio is a path, bytes, a `datasets` audio cell, a corpus row, or an array with `sampling_rate=`. A list or a
+    corpus gives a list of results, and any other iterable gives them lazily.
+    """
+
+    _pipeline_calls_generate = False
+
+    def __init__(
+        self,
+        model: IsoglossForCTC,
+        processor: IsoglossProcessor | None = None,
+        hub_options: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        parts = [kwargs.pop(name, None) for name in ("feature_extractor", "tokenizer")]
+        processor = processor or IsoglossProcessor(*parts)
+        super().__init__(model, processor.feature_extractor, processor.tokenizer, processor=processor, **kwargs)
+        self.recognizer = Recognizer(model.eval(), processor)
+        self._decoders = DecoderFactory(self.recognizer, **hub_options or {})
+
+    @property
+    def frame_seconds(self) -> float:
+        """The time from one frame of logits to the next."""
+        return self.recognizer.frame_seconds
+
+    def __call__(self, inputs: Any, **options: Any) -> Any:
+        """Transcribe. The options are those of `DecodingOptions`, `sampling_rate` and `return_timestamps`.
+
+        Returns:
+            For each input a dict with `text`; `language` if the model has one; with `return_timestamps="word"`,
+            `chunks` of `text`, `timestamp` (start, end) and `confidence`; and with `n_best`, `alternatives`.
+        """
+        options = self._options(options)
+        timestamps = options.pop("return_timestamps", None)
+        if timestamps not in (None, False, True, "word"):
+            raise IsoglossError(f'return_timestamps must be "word", not {timestamps!r}. `align` gives letters\' times.')
+        transcripts = self.transcribe(_as_many(inputs), **options)
+        return _shaped_like(inputs, (_result(transcript, bool(timestamps)) for transcript in transcripts))
+
+    def transcribe(self, inputs: Iterable[Any], **options: Any) -> Iterator[Transcript]:
+        """A `Transcript` for each input, as the writers take them. One that fails has an `error` and raises nothing."""
+        options = self._options(options)
+        decoding = _decoding(options)
+        sources = sources_of(inputs, options.get("sampling_rate"))
+        return self.recognizer.transcribe(sources, self._decoders(decoding), decoding.n_best)
+
+    def describe_decoding(self, **options: Any) -> str:
+        """How a call with these options would decode, in a few words."""
+        return self._decoders.describe(_decoding(self._options(options)))
+
+    def align(
+        self, inputs: Any, text: str | Iterable[str], *, language: str | None = None, sampling_rate: int | None = None
+    ) -> Any:
+        """Find when each word of a known text is spoken: one recording and its text, or lists of both.
+
+        The result is as from a call with word timestamps. Each chunk also has `characters`, and `guessed` is true
+        where the alphabet cannot spell the word.
+        """
+        texts = [text] if isinstance(text, str) else list(text)
+        sources = list(sources_of(_as_many(inputs), sampling_rate))
+        if len(sources) != len(texts):
+            raise IsoglossError(f"There are {len(sources)} recordings but {len(texts)} texts. Give one for each.")
+        aligned = self.recognizer.align(sources, texts, [language] * len(texts))
+        return _shaped_like(inputs, (_result(transcript, timestamps=True, aligned=True) for transcript in aligned))
+
+    def logits(self, inputs: Iterable[Any], sampling_rate: int | None = None) -> list[np.ndarray]:
+        """(frames, symbols) for each input."""
+        return list(self.recognizer.logits(sources_of(inputs, sampling_rate)))
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if unknown := sorted(options.keys() - _CALL_OPTIONS - _NOT_NEEDED):
+            raise IsoglossError(f"Unknown option {unknown[0]}. The options are: {', '.join(sorted(_CALL_OPTIONS))}.")
+        return {}, {}, {name: options[name] for name in _CALL_OPTIONS & options.keys()}
+
+    def _options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a call, over those given when the pipeline was made."""
+        return self._postprocess_params | self._sanitize_parameters(**options)[2]
+
+
+def pipeline(
+    model: str | os.PathLike[str] | IsoglossForCTC, processor: IsoglossProcessor | None = None, **options: Any
+) -> IsoglossPipeline:
+    """A speech recognition pipeline, on a GPU if there is one.
+
+    Args:
+        model: A folder or Hub name, of an isogloss model or a stock CTC checkpoint; or a model with its `processor`.
+        processor: By default, the one saved with the model.
+        options: `device`, `dtype`, Hub options such as `revision` and `token`, and defaults for every call.
+    """
+    hub_options = hub_options_of(options)
+    options = {name: value for name, value in options.items() if name not in hub_options}
+    if isinstance(model, str | os.PathLike):
+        name = os.fspath(model)
+        model = IsoglossForCTC.from_pretrained(name, dtype=options.pop("dtype", torch.float32), **hub_options)
+        processor = processor or IsoglossProcessor.from_pretrained(name, **hub_options)
+    if processor is None or not isinstance(model, IsoglossForCTC):
+        raise IsoglossError("Give a model's folder or Hub name, or an IsoglossForCTC with its processor.")
+    return IsoglossPipeline(model, processor, hub_options, task="automatic-speech-recognition", **options)
+
+
+def _decoding(options: Mapping[str, Any]) -> DecodingOptions:
+    return DecodingOptions(**{name: options[name] for name in _DECODING & options.keys()})
+
+
+def _is_single(inputs: Any) -> bool:
+    single = str | bytes | bytearray | os.PathLike | Mapping | Clip | np.ndarray | torch.Tensor
+    return isinstance(inputs, single) or hasattr(inputs, "get_all_samples")
+
+
+def _as_many(inputs: Any) -> Iterable[Any]:
+    return [inputs] if _is_single(inputs) else inputs
+
+
+def _shaped_like(inputs: Any, results: Iterator[dict[str, Any]]) -> Any:
+    if _is_single(inputs):
+        return next(results)
+    return list(results) if isinstance(inputs, list | tuple | Dataset) else results
+
+
+def sources_of(inputs: Iterable[Any], rate: int | None = None) -> Iterator[Source]:
+    """The clip of each input or corpus row, or the reason why it has none."""
+    for audio in load_corpus(inputs, need_text=False) if isinstance(inputs, Dataset) else inputs:
+        try:
+            yield Clip.from_row(audio) if isinstance(audio, Mapping) and "audio" in audio else Clip.of(audio, rate=rate)
+        except IsoglossError as error:
+            yield error
+
+
+def _result(transcript: Transcript, timestamps: bool, aligned: bool = False) -> dict[str, Any]:
+    if transcript.error is not None:
+        raise IsoglossError(transcript.error)
+    result: dict[str, Any] = {"text": transcript.text}
+    if timestamps:
+        result["chunks"] = [_aligned_chunk(word) if aligned else _chunk(word) for word in transcript.words]
+    if transcript.language is not None:
+        result["language"] = transcript.language
+    if transcript.alternatives:
+        result["score"] = transcript.score
+        result["alternatives"] = [_result(one, timestamps) | {"score": one.score} for one in transcript.alternatives]
+    return result
+
+
+def _chunk(word: Word) -> dict[str, Any]:
+    return {"text": word.word, "timestamp": (round(word.start, 3), round(word.end, 3)), "confidence": word.confidence}
+
+
+def _aligned_chunk(word: Word) -> dict[str, Any]:
+    return _chunk(word) | {"guessed": word.guessed, "characters": list(map(_chunk, word.characters))}

@@ -1,0 +1,87 @@
+"""What sits between the encoder and the CTC head: the layer mix and the context layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from isogloss.configuration.config import IsoglossConfig
+from isogloss.modeling.operations import depthwise_convolution, frame_mask, mask_time
+
+Tensor = torch.Tensor
+
+# The context layers take two frames in a step, which halves their cost, and give both frames back at the end.
+_FRAMES_PER_STEP = 2
+
+
+def standardize(state: Tensor, lengths: Tensor) -> Tensor:
+    """Bring a layer's output to one scale. This has no weights, so the cache can hold its result."""
+    return functional.layer_norm(state, state.shape[-1:])
+
+
+class LayerMix(nn.Module):
+    """A softmax-weighted sum of layers, with weights of its own for each channel."""
+
+    def __init__(self, config: IsoglossConfig, width: int) -> None:
+        super().__init__()
+        self.layers = list(config.mix_layers or ())
+        self.channel_mask_prob = config.channel_mask_prob
+        self.weight = nn.Parameter(torch.zeros(len(self.layers), width))
+        self.dropout = nn.Dropout(config.mix_dropout)
+
+    def forward(self, taps: Sequence[Tensor]) -> Tensor:
+        batch, _, width = taps[0].shape
+        kept = functional.dropout(self.weight.new_ones(batch, 1, width), self.channel_mask_prob, self.training)
+        weights = (self.weight.softmax(0)[:, None, None] * kept).to(taps[0].dtype)
+        mixed = taps[0] * weights[0]
+        for tap, weight in zip(taps[1:], weights[1:], strict=True):
+            mixed = torch.addcmul(mixed, tap, weight)
+        return self.dropout(mixed)
+
+
+class ContextBlock(nn.Module):
+    """A residual gated convolution, like a Conformer's."""
+
+    def __init__(self, config: IsoglossConfig) -> None:
+        super().__init__()
+        width, kernel = config.context_size, config.context_kernel
+        self.norm = nn.LayerNorm(width)
+        self.gate = nn.Linear(width, 2 * width)
+        self.convolution = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
+        self.inner_norm = nn.LayerNorm(width)
+        self.output = nn.Linear(width, width)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, state: Tensor, mask: Tensor) -> Tensor:
+        hidden = functional.glu(self.gate(self.norm(state))) * mask
+        hidden = self.inner_norm(depthwise_convolution(hidden, self.convolution))
+        return state + self.dropout(self.output(functional.silu(hidden)))
+
+
+class ContextLayers(nn.Module):
+    """From the mix (batch, frames, encoder width) to the CTC head's input (batch, frames, `context_size`)."""
+
+    def __init__(self, config: IsoglossConfig, input_width: int) -> None:
+        super().__init__()
+        width = config.context_size
+        self.time_mask = (config.time_mask_prob, config.time_mask_length)
+        self.projection = nn.Linear(input_width, width)
+        self.merge = nn.Linear(_FRAMES_PER_STEP * width, width)
+        self.blocks = nn.ModuleList(ContextBlock(config) for _ in range(config.context_layers))
+        self.norm = nn.LayerNorm(width)
+        self.split = nn.Linear(width, _FRAMES_PER_STEP * width)
+
+    def forward(self, mixed: Tensor, lengths: Tensor) -> Tensor:
+        batch, frames, _ = mixed.shape
+        mask = frame_mask(lengths, frames)[..., None]
+        state = self.projection(mixed) * mask
+        if self.training:
+            state = mask_time(state, *self.time_mask)
+        state = functional.pad(state, (0, 0, 0, -frames % _FRAMES_PER_STEP))
+        state = self.merge(state.view(batch, -1, self.merge.in_features)).to(self.norm.weight.dtype)
+        for block in self.blocks:
+            state = block(state, mask[:, ::_FRAMES_PER_STEP])
+        return self.split(self.norm(state)).view(batch, -1, self.projection.out_features)[:, :frames]

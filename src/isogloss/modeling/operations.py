@@ -1,0 +1,56 @@
+"""Tensor operations that several blocks share. States are (batch, frames, width)."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+_NO_CTC_KERNEL = ("mps",)
+
+
+def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.Tensor:
+    """Convolve over frames. Seen as a channels-last image the state needs no copy, and gets the CPU's fast kernel."""
+    image = state.transpose(1, 2).unsqueeze(2)
+    padding = (0, int(convolution.padding[0]))
+    image = functional.conv2d(
+        image, convolution.weight.unsqueeze(2), convolution.bias, 1, padding, 1, convolution.groups
+    )
+    return image.squeeze(2).transpose(1, 2)
+
+
+def frame_mask(lengths: torch.Tensor, frames: int) -> torch.Tensor:
+    """(batch, frames), true where a frame is not padding."""
+    return torch.arange(frames, device=lengths.device) < lengths[:, None]
+
+
+def mask_time(state: torch.Tensor, share: float, length: int) -> torch.Tensor:
+    """Silence about `share` of the frames, in random spans of `length`. A clip may be shorter than a span."""
+    if not share:
+        return state
+    batch, frames, _ = state.shape
+    starts = torch.rand(batch, 1, frames + length - 1, device=state.device) < share / length
+    masked = functional.max_pool1d(starts.float(), length, stride=1)
+    return state * (1 - masked).transpose(1, 2).to(state.dtype)
+
+
+def ctc_loss(
+    logits: torch.Tensor,
+    lengths: torch.Tensor,
+    labels: torch.Tensor,
+    blank: int,
+    total_labels: torch.Tensor | int | None = None,
+) -> torch.Tensor:
+    """The loss summed over the batch and divided by `total_labels`, by default the batch's own.
+
+    An item with more labels than its frames can hold adds nothing.
+    """
+    device = "cpu" if logits.device.type in _NO_CTC_KERNEL else logits.device
+    log_probabilities = logits.float().log_softmax(-1).transpose(0, 1).to(device)
+    real = labels >= 0
+    targets, target_lengths = labels[real].to(device), real.sum(-1).to(device)
+    loss = functional.ctc_loss(
+        log_probabilities, targets, lengths.to(device), target_lengths, blank, reduction="sum", zero_infinity=True
+    )
+    count = torch.as_tensor(len(targets) if total_labels is None else total_labels, device=logits.device)
+    return loss.to(logits.device) / count.clamp(min=1)

@@ -1,0 +1,42 @@
+"""Which parts of the encoder train, and LoRA through peft."""
+
+from __future__ import annotations
+
+from torch import nn
+
+from isogloss.configuration.config import IsoglossConfig
+from isogloss.modeling.encoder import Encoder
+
+
+def trained_modules(encoder: Encoder, config: IsoglossConfig) -> list[nn.Module]:
+    """The modules of the encoder that `config.tune` trains. The convolutions are never among them."""
+    if config.tune == "lora":
+        return [module for name, module in encoder.named_modules() if name.endswith((".lora_A", ".lora_B"))]
+    if config.tune == "full":
+        stages = encoder.stages()[-config.tuned_layers if config.tuned_layers else 1 :]
+        closing = [] if config.mix_layers else encoder.closing_modules()
+        return [module for stage in stages for module in stage] + closing
+    return []
+
+
+def add_lora(encoder: Encoder, config: IsoglossConfig) -> None:
+    """Give the tuned layers LoRA matrices, which start as no change."""
+    from peft import LoraConfig, inject_adapter_in_model
+
+    numbers = config.layer_numbers[-(config.tuned_layers or config.num_layers) :]
+    layers, targets = "|".join(str(number - 1) for number in numbers), "|".join(config.family.lora_targets)
+    pattern = rf"model\.(encoder\.)?layers\.({layers})\..*\.({targets})"
+    inject_adapter_in_model(
+        LoraConfig(r=config.lora_rank, lora_alpha=2 * config.lora_rank, target_modules=pattern), encoder
+    )
+    del encoder.peft_config  # Our own config describes the matrices, and they are saved with the other weights.
+
+
+def merge_lora(encoder: Encoder) -> None:
+    """Fold every LoRA matrix into its layer, leaving plain layers."""
+    from peft.tuners.lora import LoraLayer
+
+    for name, module in list(encoder.named_modules()):
+        if isinstance(module, LoraLayer):
+            module.merge()
+            encoder.set_submodule(name, module.get_base_layer())

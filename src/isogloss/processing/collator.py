@@ -1,0 +1,30 @@
+"""Batches for a plain `transformers.Trainer` or a `DataLoader`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import BatchFeature
+
+from isogloss.processing.audio import Clip
+from isogloss.processing.processor import IsoglossProcessor
+
+# The columns of a corpus that the collator reads.
+CORPUS_COLUMNS = ("audio", "text", "start", "end", "channel", "language")
+
+
+@dataclass
+class IsoglossCollator:
+    """Turns rows of a corpus into the arguments of `IsoglossForCTC.forward`. Rows without `text` give no labels."""
+
+    processor: IsoglossProcessor
+
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> BatchFeature:
+        return self.processor(
+            audio=[Clip.from_row(row) for row in rows],
+            text=[row["text"] or "" for row in rows] if "text" in rows[0] else None,
+            language=[row.get("language") for row in rows],
+            return_tensors="pt",
+        )

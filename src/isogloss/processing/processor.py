@@ -1,0 +1,126 @@
+"""The processor: audio in, text in and out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from transformers import BatchFeature, ProcessorMixin
+
+from isogloss.configuration.checkpoints import hub_options_of, read_config
+from isogloss.configuration.config import IsoglossConfig
+from isogloss.configuration.families import DEFAULT_ENCODER
+from isogloss.hub import Shareable, auto_reference
+from isogloss.processing.alphabet import Alphabet
+from isogloss.processing.columns import corpus_languages, normalized_texts
+from isogloss.processing.feature_extractor import IsoglossFeatureExtractor
+from isogloss.processing.normalizer import Case, Normalizer
+from isogloss.processing.tokenizer import IsoglossTokenizer
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+LABEL_PADDING = -100
+
+
+class IsoglossProcessor(Shareable, ProcessorMixin):
+    """The encoder's feature extractor with the model's alphabet and normaliser.
+
+    Args:
+        feature_extractor: Turns audio into the encoder's input.
+        tokenizer: Holds the alphabet and the normaliser.
+        languages: The languages whose text made the alphabet, spelled as in the corpus.
+    """
+
+    def __init__(
+        self,
+        feature_extractor: IsoglossFeatureExtractor,
+        tokenizer: IsoglossTokenizer,
+        languages: Sequence[str] = (),
+    ) -> None:
+        super().__init__(feature_extractor, tokenizer)
+        self.languages = list(languages)
+        self.auto_map = {"AutoProcessor": auto_reference(type(self))}
+
+    @property
+    def alphabet(self) -> Alphabet:
+        """The meaning of each logit column."""
+        return self.tokenizer.alphabet
+
+    @property
+    def normalizer(self) -> Normalizer:
+        """The one normaliser for labels, references, n-gram text and hotwords."""
+        return self.tokenizer.normalizer
+
+    @classmethod
+    def from_corpus(
+        cls,
+        corpus: Dataset,
+        encoder: str | os.PathLike[str] = DEFAULT_ENCODER,
+        *,
+        units: Iterable[str] = (),
+        markers: Iterable[str] = (),
+        case: Case = "lower",
+    ) -> IsoglossProcessor:
+        """A processor for `encoder` whose alphabet is that of the corpus's `text` column.
+
+        Args:
+            corpus: A dataset with `text`, and optionally `language`.
+            encoder: The Hub name or folder of the pre-trained encoder.
+            units: Letters of several characters.
+            markers: The corpus's own marks for noises and unclear speech.
+            case: The case to fold to, or "keep".
+        """
+        read_config(encoder)  # Explains a wrong name better than the feature extractor's loader.
+        languages = corpus_languages(corpus)
+        normalizer = Normalizer(case, tuple(units), tuple(markers), languages[0] if len(languages) == 1 else None)
+        tokenizer = IsoglossTokenizer(alphabet=Alphabet.from_texts([]), normalizer=normalizer)
+        return cls(IsoglossFeatureExtractor.from_encoder(str(encoder)), tokenizer).extended(corpus)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> IsoglossProcessor:
+        """Load the processor of an isogloss model, or build one from a stock CTC checkpoint's own alphabet."""
+        name, hub_options = str(pretrained_model_name_or_path), hub_options_of(kwargs)
+        config = read_config(name, optional=True, **hub_options)
+        if config is None or isinstance(config, IsoglossConfig):
+            return super().from_pretrained(name, **kwargs)
+        tokenizer = IsoglossTokenizer.from_stock(name, config.vocab_size, config.pad_token_id or 0, **hub_options)
+        return cls(IsoglossFeatureExtractor.from_encoder(name, **hub_options), tokenizer)
+
+    def extended(self, corpus: Dataset, *, units: Iterable[str] = (), markers: Iterable[str] = ()) -> IsoglossProcessor:
+        """A copy that also has the corpus's letters and languages. The ids of the old letters are unchanged."""
+        old = self.normalizer
+        normalizer = replace(old, units=(*old.units, *units), markers=(*old.markers, *markers))
+        alphabet = self.alphabet.extended(normalized_texts(corpus, normalizer), normalizer.units)
+        tokenizer = IsoglossTokenizer(alphabet=alphabet, normalizer=normalizer)
+        languages = dict.fromkeys([*self.languages, *corpus_languages(corpus)])
+        return type(self)(self.feature_extractor, tokenizer, list(languages))
+
+    def __call__(
+        self,
+        audio: Any = None,
+        text: str | Sequence[str] | None = None,
+        *,
+        sampling_rate: int | None = None,
+        language: str | Sequence[str | None] | None = None,
+        return_tensors: str | None = None,
+        **_: Any,
+    ) -> BatchFeature:
+        """Padded model inputs for `audio`, and `labels` (batch, letters) for `text`, padded with -100.
+
+        `audio` is a recording or a list of them: paths, bytes, `datasets` audio cells, or arrays with `sampling_rate`.
+        """
+        inputs = {} if audio is None else dict(self.feature_extractor(audio, sampling_rate=sampling_rate))
+        if text is not None:
+            texts = [text] if isinstance(text, str) else text
+            languages = [language] * len(texts) if language is None or isinstance(language, str) else language
+            inputs["labels"] = pad_labels(list(map(self.tokenizer.labels, texts, languages)))
+        return BatchFeature(inputs, tensor_type=return_tensors)
+
+
+def pad_labels(labels: Sequence[Sequence[int]]) -> list[list[int]]:
+    """Rows of one length, padded with the value that losses ignore."""
+    longest = max(1, *map(len, labels))
+    return [[*row, *[LABEL_PADDING] * (longest - len(row))] for row in labels]

@@ -1,0 +1,17 @@
+"""The progress bar of every long job."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from tqdm.auto import tqdm
+
+_LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
+
+
+def progress_bar(activity: str, total: float, **options: Any) -> tqdm:
+    """A bar on standard error that shows the time left. In a log file it is redrawn seldom."""
+    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15
+    timing = {"smoothing": 0, "mininterval": interval, "maxinterval": 2 * interval, "miniters": 0}
+    return tqdm(desc=activity, total=total, bar_format=_LAYOUT, **timing, **options)

@@ -1,0 +1,80 @@
+"""`TrainingArguments` with defaults that suit a small corpus."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import torch
+from transformers import TrainingArguments
+from transformers.trainer_utils import IntervalStrategy, SaveStrategy
+
+from isogloss.errors import IsoglossError
+from isogloss.training.hardware import fast_precision
+from isogloss.training.rows import MAX_UTTERANCE_SECONDS
+
+ENCODER_LEARNING_RATES = {"head": 0.0, "lora": 5e-4, "full": 5e-5}
+
+
+@dataclass
+class IsoglossTrainingArguments(TrainingArguments):
+    """Arguments for `IsoglossTrainer`. Mixed precision is on where the hardware is faster with it.
+
+    Args:
+        batch_seconds: The audio in a batch, padding included. It replaces `per_device_train_batch_size`.
+        speeds: Each epoch hears each utterance at one of these speeds. Each speed is encoded and cached once.
+        learning_rate: For the layer mix, the context layers and the CTC head.
+        encoder_learning_rate: For whatever trains inside the encoder. By default it follows the model's `tune`.
+        max_minutes: A limit on `train`, encoding included. If the steps do not fit, the learning-rate schedule is
+            hurried so that it still ends in time. Such a run is not reproducible.
+        max_utterance_seconds: Longer rows are named and left out.
+        save_frozen_weights: With `False`, checkpoints hold only what trains. They are small, and serve only to resume.
+    """
+
+    batch_seconds: float = 24.0
+    speeds: list[float] = field(default_factory=lambda: [0.9, 1.0, 1.1])
+    encoder_learning_rate: float | None = None
+    max_minutes: float | None = None
+    max_utterance_seconds: float = MAX_UTTERANCE_SECONDS
+    save_frozen_weights: bool = True
+
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    adam_beta2: float = 0.98
+    num_train_epochs: float = 40
+    warmup_steps: float = 0.08
+    logging_steps: float = 0.1
+    save_steps: float = 0.1
+    save_total_limit: int | None = 2
+    bf16: bool | None = None
+    dataloader_pin_memory: bool = False
+    ddp_find_unused_parameters: bool | None = False
+
+    def __post_init__(self) -> None:
+        if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
+            raise IsoglossError(f"speeds must be numbers from 0.5 to 2, not {self.speeds}.")
+        for name in ("batch_seconds", "max_minutes", "max_utterance_seconds"):
+            if getattr(self, name) is not None and not getattr(self, name) > 0:
+                raise IsoglossError(f"{name} must be more than 0, not {getattr(self, name)}.")
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
+        if self.bf16 is None:
+            precision = fast_precision("cpu" if self.use_cpu else torch.accelerator.current_accelerator().type)
+            self.bf16 = precision == torch.bfloat16 and not self.fp16
+            self.fp16: bool = self.fp16 or precision == torch.float16
+        super().__post_init__()
+
+    @property
+    def precision(self) -> torch.dtype:
+        """The type that matrix products are computed in."""
+        return torch.bfloat16 if self.bf16 else torch.float16 if self.fp16 else torch.float32
+
+    def keep_best_checkpoint(self) -> None:
+        """Unless evaluation is already scheduled, score the dev set at every save and end with the lowest CER."""
+        if self.eval_strategy != IntervalStrategy.NO:
+            return
+        saves = self.save_strategy in (SaveStrategy.STEPS, SaveStrategy.EPOCH)
+        self.eval_strategy: IntervalStrategy = IntervalStrategy(self.save_strategy.value if saves else "steps")
+        self.eval_steps = self.save_steps
+        self.load_best_model_at_end = saves
+        if self.metric_for_best_model is None:
+            self.metric_for_best_model: str | None = "cer"
+            self.greater_is_better = False

@@ -1,0 +1,89 @@
+"""Keeping a run to its time limit, and showing how far it is."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from tqdm.auto import tqdm
+from transformers import TrainerCallback, TrainerControl, TrainerState
+from transformers.trainer_utils import IntervalStrategy, SaveStrategy
+
+from isogloss.progress import progress_bar
+from isogloss.training.arguments import IsoglossTrainingArguments as Arguments
+
+_REPORTS = 10  # in a run that the clock governs
+
+
+def _progress(state: TrainerState, scheduler: Any) -> float:
+    """The share of the learning-rate schedule that is behind. Under a time limit it can be ahead of the steps."""
+    return min(1.0, max(state.global_step, scheduler.last_epoch) / state.max_steps)
+
+
+class TimeLimit(TrainerCallback):
+    """Moves the schedule on whenever the clock is ahead of it, so that the rate has fallen to its end at `deadline`.
+
+    Attributes:
+        deadline: On `time.monotonic`'s clock. `None` leaves the run alone.
+    """
+
+    def __init__(self, accelerator: Accelerator) -> None:
+        self.deadline: float | None = None
+        self._accelerator = accelerator
+
+    def on_train_begin(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self._began = time.monotonic()
+        self._first = self._last = _progress(state, kwargs["lr_scheduler"])
+
+    def on_step_end(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self.deadline is None:
+            return
+        spent = (time.monotonic() - self._began) / max(self.deadline - self._began, 1e-6)
+        if args.world_size > 1:  # All processes must stop at the same step.
+            spent = self._accelerator.reduce(torch.tensor(spent, device=args.device), "mean").item()
+        scheduler = getattr(kwargs["lr_scheduler"], "scheduler", kwargs["lr_scheduler"])
+        due = (self._first + (1 - self._first) * min(spent, 1.0)) * state.max_steps
+        scheduler.last_epoch = max(scheduler.last_epoch, round(due))
+        progress = _progress(state, scheduler)
+        report = int(progress * _REPORTS) > int(self._last * _REPORTS)
+        self._last = progress
+        control.should_log = report
+        control.should_evaluate = report and args.eval_strategy != IntervalStrategy.NO
+        control.should_save = report and args.save_strategy != SaveStrategy.NO
+        control.should_training_stop |= progress >= 1
+
+
+class ProgressBar(TrainerCallback):
+    """A bar with the time left, and a line for each score, on standard error."""
+
+    def __init__(self) -> None:
+        self._bar: tqdm | None = None
+        self._loss: float | None = None
+
+    def on_train_begin(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        hidden = args.disable_tqdm or not state.is_world_process_zero
+        self._bar = progress_bar("Training", 1.0, initial=_progress(state, kwargs["lr_scheduler"]), disable=hidden)
+
+    def on_step_end(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self._bar is not None:
+            self._bar.update(max(0.0, _progress(state, kwargs["lr_scheduler"]) - self._bar.n - 1e-9))
+
+    def on_log(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self._bar is not None and "loss" in kwargs["logs"]:
+            self._loss = kwargs["logs"]["loss"]
+            self._bar.set_postfix_str(f"loss {self._loss:.3f}", refresh=False)
+
+    def on_train_end(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = self._loss = None
+
+    def show_score(self, state: TrainerState, name: str, cer: float, reference: str, hypothesis: str) -> None:
+        """Print a score and a sample. The sample is kept out of `Trainer.log`, which is saved and may be published."""
+        if state.is_world_process_zero:
+            loss = "" if self._loss is None else f"loss {self._loss:.3f}, "
+            line = f"Epoch {state.epoch or 0:.1f}, step {state.global_step}: {loss}{name} CER {cer:.1%}"
+            tqdm.write(f"{line}\n  said:  {reference}\n  heard: {hypothesis or '(nothing)'}", file=sys.stderr)

@@ -1,0 +1,158 @@
+"""The model card. It holds settings and scores, and no transcript, speaker or path."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from huggingface_hub import EvalResult, ModelCardData
+
+from isogloss import __version__
+from isogloss.configuration.config import IsoglossConfig
+
+CARD_FILE = "README.md"
+_TASK = "automatic-speech-recognition"
+_SEAL = "<!-- Written by isogloss, {} -->\n"
+
+_BODY = """\
+# {title}
+
+A CTC speech recogniser{language}, trained with isogloss {version}{encoder}.
+
+## Use
+
+Install the `isogloss` package, then:
+
+```python
+from isogloss import pipeline
+
+asr = pipeline({name!r})
+print(asr("recording.wav")["text"])
+```
+
+After `import isogloss`, or with `trust_remote_code=True`, Transformers' Auto classes and `pipeline` load it too.
+
+## Scores
+
+{scores}
+
+## Settings
+
+| Setting | Value |
+|---|---|
+{settings}
+
+## Limits
+
+It writes only the letters of its training text, without sentence punctuation. Expect more errors on other voices,
+microphones and topics, and treat its output as a draft.
+
+"""
+
+_DEV_SETS = {
+    "seen-speaker": "Its speakers are also in the training data, so new voices will score worse.",
+    "unseen-speaker": "Its speakers are not in the training data.",
+    "unknown-speaker": "It is not known whether its speakers are in the training data.",
+}
+
+
+@dataclass(frozen=True)
+class DevScores:
+    """Greedy scores of the saved model.
+
+    Attributes:
+        scores: What `evaluation.metrics.score` gives.
+        intervals: What `evaluation.intervals.bootstrap_interval` gives.
+        kind: Whether the speakers were heard in training, as `corpus.Split.kind` says it.
+    """
+
+    scores: Mapping[str, Any]
+    intervals: Mapping[str, tuple[float, float] | None]
+    kind: str
+
+    def rates(self) -> dict[str, float]:
+        """The error rates that mean something for the script."""
+        return {name: self.scores[name] for name in ("cer", "wer") if self.scores[name] is not None}
+
+
+def write_card(
+    folder: Path, config: IsoglossConfig, settings: Mapping[str, Any], dev: DevScores | None, repo_id: str | None = None
+) -> None:
+    """Write the card into `folder`. Without a `repo_id` the model is called "my-model", since a folder is a path."""
+    name = repo_id or "my-model"
+    languages = config.languages or []
+    model = {"encoder layers": config.num_layers, "mixed layers": config.mix_layers, "symbols": config.vocab_size}
+    rows = [
+        f"| {key.replace('_', ' ')} | {_text(value)} |"
+        for key, value in {**model, **settings}.items()
+        if value is not None
+    ]
+    body = _BODY.format(
+        title=_text(repo_id or "Speech recognition model"),
+        language=f" for {_text(languages)}" if languages else "",
+        version=__version__,
+        encoder=f" from {_text(config.encoder_name)}" if config.encoder_name else "",
+        name=name,
+        scores=_scores(dev) if dev else "The model was not scored on held-out speech.",
+        settings="\n".join(rows),
+    )
+    data = ModelCardData(
+        library_name="transformers",
+        pipeline_tag=_TASK,
+        base_model=config.encoder_name,
+        language=[code.lower() for code in languages if re.fullmatch("[A-Za-z]{2,3}", code)] or None,
+        tags=["isogloss", "ctc"],
+        model_name=name.rpartition("/")[2] if dev else None,
+        eval_results=_results(dev) if dev else None,
+    )
+    card = f"---\n{data.to_yaml()}\n---\n\n{body}"
+    (folder / CARD_FILE).write_text(card + _seal(card), encoding="utf-8")
+
+
+def is_our_card(path: Path) -> bool:
+    """Whether `write_card` wrote this file and nobody has edited it since."""
+    text = path.read_text(encoding="utf-8", errors="replace")
+    card = text[: text.rfind("<!--")]
+    return text == card + _seal(card)
+
+
+def _seal(card: str) -> str:
+    return _SEAL.format(xxhash.xxh3_64_hexdigest(card.encode()))
+
+
+def _scores(dev: DevScores) -> str:
+    lines = ["| Greedy decoding | Rate | 95 % interval |", "|---|---|---|"]
+    for name, rate in dev.rates().items():
+        interval = dev.intervals[name]
+        span = "" if interval is None else f"{interval[0]:.1%} to {interval[1]:.1%}"
+        lines.append(f"| {name.upper()} | {rate:.1%} | {span} |")
+    return "\n".join(lines) + (
+        f"\n\nMeasured with the saved model on a dev set of {dev.scores['utterances']} utterances. "
+        f"{_DEV_SETS[dev.kind]} The dev set also chose the checkpoint, so a test set may score a little worse."
+    )
+
+
+def _results(dev: DevScores) -> list[EvalResult]:
+    return [
+        EvalResult(
+            _TASK,
+            "custom",
+            f"Dev set ({dev.kind})",
+            name,
+            round(rate, 4),
+            metric_name=name.upper(),
+            dataset_split="dev",
+        )
+        for name, rate in dev.rates().items()
+    ]
+
+
+def _text(value: Any) -> str:
+    """A value as Markdown that shows it and does nothing else."""
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return re.sub(r"[\\`*_\[\]|]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))

@@ -1,0 +1,68 @@
+"""What this computer can do."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+import torch
+
+# Operations a second that stand in for a measurement where a plan must be the same on every run.
+_NOMINAL_RATES = {"cpu": 4e11, "cuda": 5e13}
+_OTHER_NOMINAL_RATE = 2e12
+
+
+def fast_precision(device_type: str) -> torch.dtype:
+    """The type that trains fastest. Where bfloat16 is only emulated, it is far slower than float32."""
+    if device_type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if device_type == "cpu" and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16")):
+        return torch.bfloat16
+    return torch.float32
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """The device that training will use.
+
+    Attributes:
+        device: Torch's name for its type.
+        precision: The type that training computes in.
+        rate: Floating-point operations a second in matrix products of that type.
+        exact_rate: The same in float32, which scoring uses.
+        memory: Bytes of memory on the device.
+    """
+
+    device: str
+    precision: str
+    rate: float
+    exact_rate: float
+    memory: float
+
+    @classmethod
+    def detect(cls, *, measure: bool) -> Hardware:
+        """This computer. Unless `measure`, its rates are nominal ones."""
+        import psutil
+
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        device = "cpu" if accelerator is None else accelerator.type
+        precision = fast_precision(device)
+        memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else psutil.virtual_memory().total
+        rates = [
+            _measure_rate(device, dtype) if measure else _NOMINAL_RATES.get(device, _OTHER_NOMINAL_RATE)
+            for dtype in (precision, torch.float32)
+        ]
+        return cls(device, str(precision).removeprefix("torch."), rates[0], rates[1], memory)
+
+
+def _measure_rate(device: str, dtype: torch.dtype) -> float:
+    """The median rate of products the size of an encoder's, over a third of a second."""
+    rows, width = (1024, 1024) if device == "cpu" else (8192, 2048)
+    state = torch.ones(rows, width, device=device, dtype=dtype)
+    weight = torch.ones(2 * width, width, device=device, dtype=dtype)
+    times: list[float] = []
+    while len(times) < 3 or sum(times[1:]) < 0.3:
+        start = time.perf_counter()
+        torch.nn.functional.linear(state, weight)[0, 0].item()  # Reading a value waits for the device.
+        times.append(time.perf_counter() - start)
+    return 2 * rows * weight.numel() / sorted(times)[len(times) // 2]

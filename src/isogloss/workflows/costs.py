@@ -1,0 +1,90 @@
+"""Rough running times, from counts of floating-point operations and the hardware's rate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from isogloss.configuration.families import family_of
+from isogloss.training.hardware import Hardware
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig
+
+_FRAMES = 50  # in a second
+# The share of the matrix-product rate that is reached: by an encoder, and by the narrow layers after it.
+_ENCODER_EFFICIENCY, _HEAD_EFFICIENCY = 0.7, 0.25
+_AUDIO_SECONDS = 0.003  # to decode a second of audio and take its spectrum
+_SCORINGS = 10
+_SAVING_SECONDS = 6.0
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds.
+
+    Attributes:
+        encoding: To fill an empty cache with the training speech.
+        epoch: For one pass over it.
+        monitoring: To encode the dev set and score it during training.
+        closing: To save the model, load it again and score it exactly.
+    """
+
+    encoding: float
+    epoch: float
+    monitoring: float
+    closing: float
+
+    @property
+    def fixed(self) -> float:
+        """What does not depend on the training speech."""
+        return self.monitoring + self.closing
+
+    @classmethod
+    def estimate(
+        cls,
+        encoder: PreTrainedConfig,
+        hardware: Hardware,
+        *,
+        layers: int,
+        tuned_layers: int,
+        trains_layers: bool,
+        head_width: int,
+        symbols: int,
+        speech_seconds: float,
+        speeds: int,
+        dev_seconds: float,
+    ) -> Costs:
+        """The top `tuned_layers` layers get gradients: for their own weights too, if `trains_layers`."""
+        rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, _layer_operations(encoder), _front_operations(encoder)
+        frozen = _AUDIO_SECONDS + (front + (layers - tuned_layers) * layer) / rate
+        tuned = tuned_layers * layer / rate
+        head_weights = head_width * (encoder.hidden_size + 8 * head_width + symbols)
+        head = 2 * _FRAMES * head_weights / (hardware.rate * _HEAD_EFFICIENCY)
+        exact = _AUDIO_SECONDS + (front + layers * layer) / (hardware.exact_rate * _ENCODER_EFFICIENCY)
+        return cls(
+            encoding=speech_seconds * speeds * frozen,
+            epoch=speech_seconds * (3 * head + (3.5 if trains_layers else 2.3) * tuned),
+            monitoring=dev_seconds * (frozen + _SCORINGS * (tuned + head)),
+            closing=_SAVING_SECONDS + dev_seconds * exact,
+        )
+
+
+def _layer_operations(encoder: PreTrainedConfig) -> float:
+    """For one layer and a second of audio."""
+    width = encoder.hidden_size
+    feed_forward = 2 * width * (getattr(encoder, "intermediate_size", None) or encoder.encoder_ffn_dim)
+    convolution = 3 * width**2 + feed_forward if hasattr(encoder, "conv_depthwise_kernel_size") else 0
+    return 2 * _FRAMES * (4 * width**2 + feed_forward + convolution)
+
+
+def _front_operations(encoder: PreTrainedConfig) -> float:
+    """For the convolutions and a second of audio."""
+    if family_of(encoder).inputs != "waveform":
+        return 2 * _FRAMES * 3 * encoder.hidden_size**2
+    total, steps, channels = 0.0, 16000.0, 1
+    for width, kernel, stride in zip(encoder.conv_dim, encoder.conv_kernel, encoder.conv_stride, strict=True):
+        steps /= stride
+        total += 2 * steps * kernel * channels * width
+        channels = width
+    return 2 * total  # Their norms and activations run over long sequences, and cost as much again.

@@ -1,0 +1,27 @@
+"""The whole job in miniature, on the built-in sample of synthetic Esperanto."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from transformers import SeamlessM4TFeatureExtractor, Wav2Vec2BertConfig, Wav2Vec2BertModel, set_seed
+
+from isogloss.workflows.request import TrainingRequest
+from isogloss.workflows.train import train
+
+SAMPLE = Path(__file__).parent / "sample"
+TEST_SET = SAMPLE / "test.csv"
+_EPOCHS = 30
+
+
+def train_demo(output: Path, encoder: str | None = None, *, overwrite: bool = False) -> Path:
+    """Train on the sample. Synthetic speech is so regular that an untrained encoder serves, which saves a download."""
+    with tempfile.TemporaryDirectory() as folder:
+        if encoder is None:
+            set_seed(0)
+            sizes = {"hidden_size": 192, "intermediate_size": 192, "num_attention_heads": 2, "num_hidden_layers": 1}
+            Wav2Vec2BertModel(Wav2Vec2BertConfig(**sizes)).save_pretrained(folder)
+            SeamlessM4TFeatureExtractor().save_pretrained(folder)
+        corpora = [SAMPLE / "train.csv"]
+        return train(TrainingRequest(corpora, output, encoder=encoder or folder, epochs=_EPOCHS, overwrite=overwrite))

@@ -1,0 +1,39 @@
+"""Building an n-gram model from text files and corpora."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from isogloss.decoding.ngram import NgramModel, Unit
+from isogloss.processing.columns import normalized_texts
+from isogloss.processing.files import read_text
+from isogloss.processing.normalizer import Normalizer
+
+
+def build_language_model(
+    sources: Sequence[Path],
+    output: Path,
+    normalizer: Normalizer,
+    *,
+    order: int | None = None,
+    unit: Unit | None = None,
+    tier: Sequence[str] | None = None,
+) -> NgramModel:
+    """Estimate a model from `sources` and save it as ARPA. A text file has a sentence on each line."""
+    lm = NgramModel.build(
+        (text for path in sources for text in _sentences(path, normalizer, tier)), order=order, unit=unit
+    )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    partial = output.with_name(f".partial.{output.name}")
+    lm.save(partial)
+    partial.replace(output)
+    return lm
+
+
+def _sentences(path: Path, normalizer: Normalizer, tier: Sequence[str] | None) -> Iterator[str]:
+    from isogloss.corpus import is_corpus, load_corpus
+
+    if path.suffix.lower() != ".txt" and is_corpus(path):
+        return iter(normalized_texts(load_corpus(path, tier=tier), normalizer))
+    return map(normalizer, read_text(path).splitlines())
