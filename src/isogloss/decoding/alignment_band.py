@@ -42,13 +42,21 @@ def find_band(logits: np.ndarray, labels: np.ndarray, alphabet: Alphabet) -> tup
     low, high = _lowered_to_climbable(low), _raised_to_climbable(high)
 
     if 2 * (high - low).sum() > _MOST_CELLS:
-        guess = np.interp(heard_so_far, [-1, *heard_places, len(heard) + 1], heights).astype(np.int64)
+        # Anchors this sparse are often chance matches, so follow their trend and not each one.
+        trend = [-1, *_smoothed(heard_places), len(heard) + 1], [0, *_smoothed(heights[1:-1]), needed[-1]]
+        guess = np.interp(heard_so_far, *trend).astype(np.int64)
         guess[0] = 0
         guess = _lowered_to_climbable(guess)
         guess[-1] = needed[-1]
         guess, reach = _raised_to_climbable(guess), _MOST_CELLS // (4 * frames)
         low, high = np.clip(low, guess - reach, guess), np.clip(high, guess, guess + reach)
     return 2 * np.searchsorted(needed, low - _MARGIN), 2 * np.searchsorted(needed, high + _MARGIN) + 1
+
+
+def _smoothed(places: np.ndarray) -> np.ndarray:
+    """The moving average, which is empty when there are too few places for one."""
+    width, sums = 2 * _DOUBTED_ANCHORS, np.cumsum(places)
+    return (sums[width:] - sums[:-width]) / width
 
 
 def _lowered_to_climbable(heights: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def spell(text: str, alphabet: Alphabet, normalizer: Normalizer, language: str |
 
 def _mask(text: str, marker: str) -> str:
     """Hide `marker` wherever it is not part of a longer word, leaving every other character in its place."""
-    hidden = regex.sub(r"\S", _MASK, marker)
+    hidden = "".join(character if character.isspace() else _MASK for character in marker)
     before, after = (end.isalnum() and not is_unspaced(end) for end in (marker[0], marker[-1]))
     return regex.sub(r"(?<!\w)" * before + regex.escape(marker) + r"(?!\w)" * after, hidden, text)
 
@@ -91,7 +91,8 @@ def _spell_word(word: str, normalised: str, alphabet: Alphabet) -> tuple[list[in
     labels, units = alphabet.encode(normalised), alphabet.split(normalised)
     if len(labels) == len(units):
         return labels, units
-    labels, kept = [], []
+    labels = []
+    kept: list[str] = []
     for unit in units:
         label = _nearest_label(unit, alphabet)
         if labels and (label == SILENT or (label == UNKNOWN == labels[-1])):
