@@ -120,7 +120,7 @@ class _Parser:
         return Arpa(self._vocabulary, nodes, comments)
 
     def _read_comments(self) -> list[str]:
-        comments = []
+        comments: list[str] = []
         for self._number, line in self._lines:  # noqa: B020
             line = line.removeprefix(codecs.BOM_UTF8).strip()
             if line == b"\\data\\":
@@ -210,6 +210,6 @@ def _with_reserved(unigrams: _Section) -> _Section:
     missing = np.setdiff1d(np.arange(len(RESERVED)), unigrams.ngrams)
     return _Section(
         np.concatenate([unigrams.ngrams, missing[:, None]]),
-        np.concatenate([unigrams.weights, np.tile(np.float32([_UNLISTED, 0]), (len(missing), 1))]),
+        np.concatenate([unigrams.weights, np.tile(np.array([_UNLISTED, 0], np.float32), (len(missing), 1))]),
         np.concatenate([unigrams.lines, np.zeros_like(missing)]),
     )

@@ -27,8 +27,8 @@ ROOT = 0
 ABSENT = -1
 
 # Kernels allocate nothing, so they can do without reference counts, which would cost more than their own work and
-# make threads contend.
-kernel = numba.njit(cache=True, nogil=True, _nrt=False)
+# make threads contend. They are inlined because a call copies the description of every array that it passes.
+kernel = numba.njit(cache=True, nogil=True, _nrt=False, forceinline=True)
 
 
 @kernel

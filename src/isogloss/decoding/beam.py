@@ -33,9 +33,9 @@ _HYPOTHESIS = np.dtype(
     align=True,
 )
 _MULTIPLIER = 0x5851F42D4C957F2D
-_TAIL_MULTIPLIER = 0x14057B7EF767 << 10  # each label pushes the earlier ones ten bits up, so seven fit in the hash
+_TAIL_MULTIPLIER = 0x14057B7EF767 << 13  # each label pushes the earlier ones 13 bits up, so five fit in the hash
 _NEVER = -1e30
-_NEGLIGIBLE = 20.0
+_NEGLIGIBLE = 12.0  # nats; the smaller term of a sum then adds about as much as float32's rounding
 
 
 class Limits(NamedTuple):
@@ -97,9 +97,12 @@ def _search(
     begin(beam[0], graph, fusion)
     size = 1
     for frame in range(len(log_probs)):
-        count = _carry(beam[:size], log_probs[frame], limits, candidates)
-        count = _grow(beam[:size], log_probs[frame], limits, gains, graph, fusion, weights, candidates, count)
-        size = _select(beam, limits, candidates, count)
+        if _is_quiet(log_probs[frame], limits, gains):
+            _wait(beam[:size], log_probs[frame, limits.blank])
+        else:
+            count = _carry(beam[:size], log_probs[frame], limits, candidates)
+            count = _grow(beam[:size], log_probs[frame], limits, gains, graph, fusion, weights, candidates, count)
+            size = _select(beam, limits, candidates, count)
         for slot in range(size):
             trace[frame, slot, 0] = beam[slot].blank_source
             trace[frame, slot, 1] = beam[slot].symbol_source
@@ -109,6 +112,27 @@ def _search(
         beam[rank] = candidates.pool[candidates.ranking[rank]]
         _trace_back(trace, beam[rank].blank_source, limits.blank, paths[rank])
     return count
+
+
+@kernel
+def _is_quiet(log_probs: np.ndarray, limits: Limits, gains: np.ndarray) -> bool:
+    """Whether the blank beats every symbol by the margin, as it does in most frames."""
+    floor = log_probs[limits.blank] - limits.margin
+    rivals = 0
+    for symbol in range(len(log_probs)):
+        rivals += log_probs[symbol] + max(gains[symbol], 0.0) >= floor
+    return rivals == 1  # the blank itself
+
+
+@kernel
+def _wait(beam: np.ndarray, log_prob: float) -> None:
+    """Add a blank to every path, which leaves the order of the beam as it is."""
+    for slot in range(len(beam)):
+        hypothesis = beam[slot]
+        hypothesis.blank_source = _source(hypothesis, slot)
+        hypothesis.score += log_prob
+        hypothesis.total += log_prob
+        hypothesis.in_blank, hypothesis.in_symbol = hypothesis.total, _NEVER
 
 
 @kernel
@@ -152,7 +176,10 @@ def _grow(
     No symbol is dropped for its own probability, which would lose the hotwords that the model hears badly.
     """
     cutoff = _cutoff(candidates, count, limits)
+    top = beam[0].score
     for symbol in range(len(log_probs)):
+        if top + log_probs[symbol] + gains[symbol] < cutoff:
+            continue  # nearly every symbol of nearly every frame, so it pays to test before the loop
         for slot in range(len(beam)):
             old = beam[slot]
             if old.score + log_probs[symbol] + gains[symbol] < cutoff:

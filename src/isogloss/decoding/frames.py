@@ -29,7 +29,8 @@ def log_probabilities(logits: np.ndarray, alphabet: Alphabet) -> np.ndarray:
             f"Expected logits of shape (frames, {len(alphabet.symbols)}), one column for each symbol of the alphabet, "
             f"but got {logits.shape}."
         )
-    peaks = logits.max(axis=1, keepdims=True)
+    # argmax and einsum, because max and sum are several times slower along short rows.
+    peaks = logits[np.arange(len(logits)), logits.argmax(axis=1)][:, None]
     if not np.isfinite(peaks).all():
         raise IsoglossError("The logits hold NaN or infinity. The model may have diverged or overflowed in float16.")
 
@@ -41,5 +42,5 @@ def log_probabilities(logits: np.ndarray, alphabet: Alphabet) -> np.ndarray:
         blank = np.maximum(folded, result[:, alphabet.blank])
         result[:, controls] = IMPOSSIBLE
         result[:, alphabet.blank] = blank
-    result -= np.log(masses.sum(axis=1, keepdims=True))
+    result -= np.log(np.einsum("ts->t", masses))[:, None]
     return np.maximum(result, IMPOSSIBLE, out=result)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isogloss.decoding.automaton import ABSENT, best_below, trie_of
+from isogloss.decoding.automaton import ABSENT, best_below, depths, trie_of
 from isogloss.decoding.kneser_ney import END, RESERVED, START, UNKNOWN, estimate
 from isogloss.decoding.ngram import SPACE, NgramModel
 from isogloss.errors import IsoglossError
@@ -25,6 +25,7 @@ _SEPARATORS = (SPACE, "▁", "|", "_", "$", "#")  # what character models put be
 _SPELLING_ORDER = 5
 _SPELLING_SAMPLE = 50_000  # words
 _UNKNOWN_SHARE = (0.01, 0.5)
+_SAVED_BY_CONTEXT = 1.2  # nats a letter
 
 
 class Fusion(NamedTuple):
@@ -38,6 +39,7 @@ class Fusion(NamedTuple):
         lexicon: A trie of its words in symbol ids. A node's score is the best 1-gram score below it.
         word_ids: For each node of the lexicon, the word that ends there, or `UNKNOWN`.
         unknown_share: The log-probability that a word is unknown, without context.
+        letter_cost: About what the model charges for a letter.
     """
 
     mode: int
@@ -47,16 +49,18 @@ class Fusion(NamedTuple):
     lexicon: np.ndarray
     word_ids: np.ndarray
     unknown_share: float
+    letter_cost: float
 
 
 def build_fusion(lm: NgramModel | None, alphabet: Alphabet, normalize: Callable[[str], str]) -> Fusion:
     """Fit `lm` to `alphabet`. Tokens in another case or Unicode form are matched through `normalize`."""
     empty = trie_of([])[0]
-    unused = Fusion(NO_MODEL, empty, _padded([[]] * len(alphabet)), empty, empty, np.zeros(1, np.int32), 0.0)
+    unused = Fusion(NO_MODEL, empty, _padded([[]] * len(alphabet)), empty, empty, np.zeros(1, np.int32), 0.0, 0.0)
     if lm is None:
         return unused
     if lm.unit == "character":
-        return unused._replace(mode=BY_CHARACTER, letters=lm.nodes, spellings=_spellings(lm, alphabet, normalize))
+        spellings = _spellings(lm, alphabet, normalize)
+        return unused._replace(mode=BY_CHARACTER, letters=lm.nodes, spellings=spellings, letter_cost=_cost(lm.nodes))
     return _word_fusion(lm, alphabet, normalize)
 
 
@@ -106,13 +110,20 @@ def _word_fusion(lm: NgramModel, alphabet: Alphabet, normalize: Callable[[str], 
     freed = len(lm.vocabulary) * math.exp(lm.nodes["score"][1 + UNKNOWN])
     share = math.log(np.clip(freed, *_UNKNOWN_SHARE))
     spellings = _padded([[len(RESERVED) + symbol] for symbol in range(len(alphabet))])
-    return Fusion(BY_WORD, _spelling_model(spelled, len(alphabet)), spellings, lm.nodes, lexicon, word_ids, share)
+    letters = _spelling_model(spelled, len(alphabet))
+    return Fusion(BY_WORD, letters, spellings, lm.nodes, lexicon, word_ids, share, _cost(letters))
 
 
 def _spelling_model(words: Sequence[Sequence[int]], symbols: int) -> np.ndarray:
     sample = words[:: 1 + len(words) // _SPELLING_SAMPLE]
     tokens = chain.from_iterable((START, *(len(RESERVED) + symbol for symbol in word), END) for word in sample)
     return estimate(np.fromiter(tokens, np.int32), len(RESERVED) + symbols, _SPELLING_ORDER)
+
+
+def _cost(letters: np.ndarray) -> float:
+    """The entropy of a character model's 1-grams, less what context saves: under 2 for Latin, about 5 for Chinese."""
+    scores = letters["score"][next(depths(letters))]
+    return max(0.0, float(-np.exp(scores) @ scores) - _SAVED_BY_CONTEXT)
 
 
 def _padded(rows: Sequence[list[int]]) -> np.ndarray:

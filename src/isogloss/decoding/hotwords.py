@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 import logging
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import NamedTuple
-
-import regex
 
 from isogloss.errors import IsoglossError
 from isogloss.processing.alphabet import Alphabet
@@ -20,18 +20,25 @@ from isogloss.transcript import Word
 logger = logging.getLogger(__name__)
 
 _NAMED_IN_WARNING = 20
-_WEIGHT_WITHOUT_TAB = regex.compile(r".+[\s,;]\d+[.,]\d+|.+[,;]\s*\d+")
+_WEIGHT_WITHOUT_TAB = re.compile(r".*\D[,;]\s*\d[\d.,]*")
 
 
 def read_hotwords(path: str | PathLike[str]) -> dict[str, float]:
-    """Read one phrase a line, each with an optional tab and a weight. A weight multiplies the search's; 1 if absent."""
+    """Read one phrase a line, each with an optional tab and a weight. A weight multiplies the search's; 1 if absent.
+
+    Lines that start with `# ` are comments.
+    """
     hotwords: dict[str, float] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        phrase, _, weight = (field.strip() for field in line.strip().partition("\t"))
-        if not weight and _WEIGHT_WITHOUT_TAB.fullmatch(phrase):
+        if not line.strip() or line.startswith("# "):
+            continue
+        phrase, *rest = (field.strip() for field in next(csv.reader([line.strip()], delimiter="\t")))
+        if not rest and _WEIGHT_WITHOUT_TAB.fullmatch(phrase):
             raise IsoglossError(f"{path}, line {number}: `{phrase}` seems to end in a weight. Put a tab before it.")
-        if phrase:
-            hotwords[phrase] = _checked_weight(weight.replace(",", ".") or 1, f"{path}, line {number}")
+        weight = " ".join(rest).strip().replace(",", ".")
+        hotwords[phrase] = _checked_weight(weight or 1, f"{path}, line {number}")
+    if not hotwords:
+        logger.warning("%s lists no hotwords.", path)
     return hotwords
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def _tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _count_continuations(levels: list[_Level]) -> None:
     """Below the top level, count the distinct tokens before each n-gram. One that opens a sentence keeps its count."""
-    for level, above in zip(levels, levels[1:], strict=False):
+    for level, above in pairwise(levels):
         continuations = np.bincount(above.suffixes, minlength=len(level.counts))
         level.counts = np.where(continuations > 0, continuations, level.counts)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,12 @@ CONTEXT = [
 ]
 """The fields of a hypothesis that this module owns."""
 
+_UNKNOWN_AGAIN = math.log(0.5)
 _RAREST_LETTER = -20.0  # a file may give `<unk>` no probability, but a letter that it lacks must stay possible
 
 
 class Weights(NamedTuple):
-    """See `SearchSettings`."""
+    """The n-gram weight, and the word and letter bonuses already multiplied by it."""
 
     lm: float
     word: float
@@ -80,9 +82,10 @@ def finish(hypothesis: np.record, in_word: bool, graph: HotwordGraph, fusion: Fu
 
 @kernel
 def _match(hypothesis: np.record, token: int, graph: HotwordGraph) -> None:
-    reward, hypothesis.hotword_node = step(graph.nodes, hypothesis.hotword_node, token)
+    reward, node = step(graph.nodes, hypothesis.hotword_node, token)
+    hypothesis.hotword_node = node
     hypothesis.bonus += reward
-    hypothesis.advance = graph.advances[hypothesis.hotword_node]
+    hypothesis.advance = graph.advances[node]
 
 
 @kernel
@@ -106,7 +109,7 @@ def _spell(hypothesis: np.record, symbol: int, fusion: Fusion) -> float:
 def _revise_estimate(hypothesis: np.record, symbol: int, spelling: float, fusion: Fusion) -> float:
     """Charge for a word while it is spelled, or pruning would favour hypotheses that put off their spaces."""
     hypothesis.spelling += spelling
-    estimate = fusion.unknown_share + hypothesis.spelling
+    estimate = _unknown_share(hypothesis, fusion) + hypothesis.spelling
     if hypothesis.lexicon_node != ABSENT:
         hypothesis.lexicon_node = child(fusion.lexicon, hypothesis.lexicon_node, np.int32(symbol))
     if hypothesis.lexicon_node != ABSENT:
@@ -117,17 +120,22 @@ def _revise_estimate(hypothesis: np.record, symbol: int, spelling: float, fusion
 
 
 @kernel
+def _unknown_share(hypothesis: np.record, fusion: Fusion) -> float:
+    """Unknown words come in runs, as names do. Charging each in full would pay the search to glue them into one."""
+    return _UNKNOWN_AGAIN if hypothesis.word_node == 1 + UNKNOWN else fusion.unknown_share
+
+
+@kernel
 def _end_word(hypothesis: np.record, graph: HotwordGraph, fusion: Fusion, weights: Weights) -> None:
     _match_boundary(hypothesis, graph)
     hypothesis.bonus += weights.word
     if fusion.mode != BY_WORD:
         return
     word = np.int32(UNKNOWN if hypothesis.lexicon_node == ABSENT else fusion.word_ids[hypothesis.lexicon_node])
-    score, hypothesis.word_node = step(fusion.words, hypothesis.word_node, word)
+    score, node = step(fusion.words, hypothesis.word_node, word)
     if word == UNKNOWN:
-        score += fusion.unknown_share - fusion.words[1 + UNKNOWN].score
+        score += _unknown_share(hypothesis, fusion) - fusion.words[1 + UNKNOWN].score
         score += hypothesis.spelling + step(fusion.letters, hypothesis.letter_node, np.int32(END))[0]
     hypothesis.bonus += weights.lm * (score - hypothesis.estimate)
     hypothesis.spelling = hypothesis.estimate = 0.0
-    hypothesis.lexicon_node = ROOT
-    hypothesis.letter_node = 1 + START
+    hypothesis.word_node, hypothesis.lexicon_node, hypothesis.letter_node = node, ROOT, 1 + START

@@ -15,13 +15,16 @@ from isogloss.decoding.scoring import Weights
 from isogloss.decoding.settings import DEFAULT_BEAM_WIDTH, SearchSettings
 from isogloss.processing.alphabet import Alphabet
 
-_LETTERS_OF_GRACE = 5
-"""A hotword that starts badly is kept while this many more letters' bonus could bring it within the margin."""
+_LM_MARGIN = 2.0
+"""How much the margin grows for each unit of n-gram weight, since the model may yet overturn a lead."""
+
+_ALTERNATIVES_MARGIN = 20.0
+"""How much it grows for an n-best list. A confident model leaves no alternative within the usual margin."""
 
 _STEEPNESS = 5.0
 """The extra cost of each nat beyond `SearchSettings.hotword_reach`."""
 
-_CONTEXT_GAIN = 10.0
+_CONTEXT_GAIN = 5.0
 """The most, in nats, by which a word in its context is expected to beat its 1-gram estimate."""
 
 
@@ -34,10 +37,12 @@ class BeamSearch:
         self._fusion = fusion
         self._graph = build_hotword_graph(hotwords, alphabet, settings.hotword_weight)
         self._reach = settings.hotword_reach if self._graph.gains.any() else None
-        weights = (settings.lm_weight, settings.word_bonus, settings.letter_bonus)
-        self._weights = Weights(*(0.0 if fusion.mode == NO_MODEL else float(weight) for weight in weights))
+        weight = 0.0 if fusion.mode == NO_MODEL else float(settings.lm_weight)
+        letter_bonus = fusion.letter_cost if settings.letter_bonus is None else settings.letter_bonus
+        self._weights = Weights(weight, weight * settings.word_bonus, weight * letter_bonus)
 
         self._gains = self._graph.gains + self._weights.letter
+        margin = settings.beam_margin + _LM_MARGIN * self._weights.lm + (self._reach or 0) + max(0, self._gains.max())
         self._gains[[not symbol for symbol in alphabet.symbols]] = -np.inf
         if alphabet.space is not None:
             context_gain = self._weights.lm * _CONTEXT_GAIN if fusion.mode == BY_WORD else 0.0
@@ -47,7 +52,7 @@ class BeamSearch:
             blank=alphabet.blank,
             space=ABSENT if alphabet.space is None else alphabet.space,
             width=settings.beam_width or DEFAULT_BEAM_WIDTH,
-            margin=settings.beam_margin + _LETTERS_OF_GRACE * float(self._graph.gains.max()),
+            margin=float(margin),
             n_best=1,
         )
 
@@ -57,6 +62,6 @@ class BeamSearch:
             log_probs = log_probs + np.float32(_STEEPNESS) * np.minimum(log_probs + np.float32(self._reach), 0)
         limits = self._limits
         if n_best > 1:
-            # A confident model leaves no alternative within the usual margin.
-            limits = limits._replace(n_best=n_best, width=max(limits.width, 2 * n_best), margin=3 * limits.margin)
+            width, margin = max(limits.width, 2 * n_best), limits.margin + _ALTERNATIVES_MARGIN
+            limits = limits._replace(n_best=n_best, width=width, margin=margin)
         return beam_search(log_probs, limits, self._gains, self._graph, self._fusion, self._weights)

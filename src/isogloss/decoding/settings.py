@@ -17,20 +17,20 @@ class SearchSettings:
     Attributes:
         beam_width: Hypotheses kept at each frame. Unset, decoding is greedy where nothing needs a search, and
             keeps `DEFAULT_BEAM_WIDTH` otherwise.
-        beam_margin: Hypotheses this far behind the best are dropped. Hotwords widen it.
-        lm_weight: Multiplies the n-gram model's log-probability.
-        word_bonus: Added for each word, to offset the n-gram model's cost. Unused without a model.
-        letter_bonus: Added for each symbol other than the space, for the same purpose.
+        beam_margin: Hypotheses this far behind the best are dropped. Hotwords and an n-gram model widen it.
+        lm_weight: Multiplies the n-gram model's log-probability and the two bonuses that offset it.
+        word_bonus: Added to that log-probability for each word, or the model would favour fewer words.
+        letter_bonus: The same for each symbol other than the space. Unset, it is what a letter usually costs.
         hotword_weight: Added for each letter of a recognised hotword beyond its first two.
         hotword_reach: With hotwords, a symbol whose log-probability is below minus this costs steeply more. Hotwords
             then settle what the model doubts, and seldom overrule what it is sure of.
     """
 
     beam_width: int | None = None
-    beam_margin: float = 10.0
+    beam_margin: float = 4.0
     lm_weight: float = 0.5
     word_bonus: float = 1.0
-    letter_bonus: float = 0.5
+    letter_bonus: float | None = None
     hotword_weight: float = 2.5
     hotword_reach: float = 6.0
 
@@ -41,5 +41,5 @@ class SearchSettings:
             if not 0 <= getattr(self, name) < math.inf:
                 raise IsoglossError(f"{name} must be a finite number, 0 or more, not {getattr(self, name)}.")
         for name in ("word_bonus", "letter_bonus"):
-            if not math.isfinite(getattr(self, name)):
+            if not math.isfinite(getattr(self, name) or 0):
                 raise IsoglossError(f"{name} must be a finite number, not {getattr(self, name)}.")

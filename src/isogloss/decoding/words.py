@@ -61,7 +61,8 @@ class PathReader:
     def _cut(self, frames: Sequence[int], ids: Sequence[int]) -> tuple[list[str], list[list[int]]]:
         """The text that each non-blank frame adds, and the [first, stop) range of each word among those frames."""
         symbols, space, unspaced = self._alphabet.symbols, self._alphabet.space, self._unspaced
-        pieces, spans = [], []
+        pieces: list[str] = []
+        spans: list[list[int]] = []
         previous, previous_frame = self._alphabet.blank, -1
         for index, (frame, symbol) in enumerate(zip(frames, ids, strict=True)):
             held = symbol == previous and frame == previous_frame + 1
