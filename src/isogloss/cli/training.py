@@ -51,7 +51,8 @@ def train(
     from isogloss.processing.normalizer import read_units
     from isogloss.workflows.request import TrainingRequest
 
-    request = TrainingRequest(**given | {"units": read_units(units) if units else (), "markers": tuple(markers or ())})
+    given |= {"units": read_units(units) if units else (), "markers": tuple(markers or ())}
+    request = TrainingRequest(**given)
 
     from isogloss.workflows.train import train
 

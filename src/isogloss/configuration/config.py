@@ -30,6 +30,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         context_layers: The number of convolution blocks after the mix.
         context_size: Their width.
         context_kernel: Their kernel, in steps of two frames.
+        middle_loss_weight: The share of the training loss that is taken halfway through the context layers.
         dropout: Dropout inside the context layers and before the CTC head.
         mix_dropout: Dropout on the mix.
         channel_mask_prob: The share of the mix's channels that is silenced for a whole training utterance.
@@ -51,14 +52,15 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     pad_token_id: int | None = 0
     languages: list[str] | None = None
     mix_layers: list[int] | None = None
-    context_layers: int = 4
-    context_size: int = 256
-    context_kernel: int = 9
-    dropout: float | int = 0.1
+    context_layers: int = 10
+    context_size: int = 192
+    context_kernel: int = 5
+    middle_loss_weight: float | int = 0.3
+    dropout: float | int = 0.2
     mix_dropout: float | int = 0.2
     channel_mask_prob: float | int = 0.15
-    time_mask_prob: float | int = 0.2
-    time_mask_length: int = 5
+    time_mask_prob: float | int = 0.33
+    time_mask_length: int = 4
     tune: str = "head"
     tuned_layers: int | None = None
     lora_rank: int = 16

@@ -17,7 +17,7 @@ Tensor = torch.Tensor
 _FRAMES_PER_STEP = 2
 
 
-def standardize(state: Tensor, lengths: Tensor) -> Tensor:
+def standardize(state: Tensor) -> Tensor:
     """Bring a layer's output to one scale. This has no weights, so the cache can hold its result."""
     return functional.layer_norm(state, state.shape[-1:])
 
@@ -74,14 +74,20 @@ class ContextLayers(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.split = nn.Linear(width, _FRAMES_PER_STEP * width)
 
-    def forward(self, mixed: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, mixed: Tensor, lengths: Tensor, with_middle: bool = False) -> list[Tensor]:
+        """The output, followed if `with_middle` by what the first half of the blocks alone would give."""
         batch, frames, _ = mixed.shape
-        mask = frame_mask(lengths, frames)[..., None]
-        state = self.projection(mixed) * mask
+        state = self.projection(mixed)
+        mask = frame_mask(lengths, frames)[..., None].to(state.dtype)
+        state = state * mask
         if self.training:
             state = mask_time(state, *self.time_mask)
         state = functional.pad(state, (0, 0, 0, -frames % _FRAMES_PER_STEP))
         state = self.merge(state.view(batch, -1, self.merge.in_features)).to(self.norm.weight.dtype)
-        for block in self.blocks:
+        exits = []
+        for number, block in enumerate(self.blocks, 1):
             state = block(state, mask[:, ::_FRAMES_PER_STEP])
-        return self.split(self.norm(state)).view(batch, -1, self.projection.out_features)[:, :frames]
+            if with_middle and number == len(self.blocks) // 2:
+                exits.append(state)
+        width = self.projection.out_features
+        return [self.split(self.norm(exit)).view(batch, -1, width)[:, :frames] for exit in (state, *exits)]

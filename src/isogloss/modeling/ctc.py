@@ -24,7 +24,7 @@ from isogloss.modeling.encoder import Encoder
 from isogloss.modeling.loading import load_encoder, load_stock_ctc, load_whole
 from isogloss.modeling.operations import ctc_loss, frame_mask, mask_time
 from isogloss.modeling.tuning import add_lora, merge_lora, trained_modules
-from isogloss.processing.collator import CORPUS_COLUMNS
+from isogloss.processing.columns import CORPUS_COLUMNS
 
 if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
@@ -134,6 +134,7 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
             encoder_name=name,
             vocab_size=stock.config.vocab_size,
             pad_token_id=stock.config.pad_token_id or 0,
+            dropout=stock.config.final_dropout,
             tune="full",
         )
         model = cls(config, stock.base_model)
@@ -220,7 +221,7 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
         for number, output in enumerate(self.encoder.run_layers(state, lengths, first, max(last, 0)), first):
             state = output
             if number in (self.config.mix_layers or ()):
-                progress[f"tap_{number}"] = standardize(state, lengths)
+                progress[f"tap_{number}"] = standardize(state)
         if last < self.config.num_layers or self.mix is None:
             progress["state"] = state
         return progress | {"lengths": lengths}
@@ -255,15 +256,20 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
                 raise IsoglossError(f"The model needs {self.main_input_name}. Make its inputs with the processor.")
             prefix = self.encode_prefix(inputs, attention_mask)
         encoded = self._run_stages(prefix, self.frozen_stages(), self.config.num_layers + 2)
+        middle: list[Tensor] = []
         if self.mix is None or self.context is None:
             state, lengths = self.encoder.finish(encoded["state"], encoded["lengths"])
         else:
             lengths = encoded["lengths"]
-            state = self.context(self.mix([encoded[f"tap_{number}"] for number in self.mix.layers]), lengths)
+            mixed = self.mix([encoded[f"tap_{number}"] for number in self.mix.layers])
+            state, *middle = self.context(mixed, lengths, self.training and self.config.middle_loss_weight > 0)
         logits = self.lm_head(self.dropout(state))
         loss = None
         if labels is not None:
             loss = ctc_loss(logits, lengths, labels, self.config.blank, num_items_in_batch)
+            for state in middle:
+                middle_loss = ctc_loss(self.lm_head(state), lengths, labels, self.config.blank, num_items_in_batch)
+                loss = loss.lerp(middle_loss, float(self.config.middle_loss_weight))
         if not self.training:
             blank = torch.full_like(logits[0, 0], -1e4).index_fill(0, lengths.new_tensor([self.config.blank]), 0.0)
             logits = torch.where(frame_mask(lengths, logits.shape[1])[..., None], logits, blank)
@@ -271,8 +277,8 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
 
 
 def default_mix(num_layers: int) -> list[int]:
-    """Up to four layers, evenly spaced, that end with the top one."""
-    return sorted({max(1, round(num_layers * share)) for share in (0.25, 0.5, 0.75, 1)})
+    """Up to three layers, evenly spaced, that end with the top one."""
+    return sorted({max(1, round(num_layers * share)) for share in (1 / 3, 2 / 3, 1)})
 
 
 def _from_processor(processor: IsoglossProcessor) -> dict[str, Any]:

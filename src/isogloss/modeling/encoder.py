@@ -19,7 +19,7 @@ from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from isogloss.configuration.families import family_of
-from isogloss.modeling.operations import frame_mask
+from isogloss.modeling.operations import Linear, frame_mask
 from isogloss.modeling.w2v_bert import use_fast_layers
 
 Tensor = torch.Tensor
@@ -45,6 +45,9 @@ class Encoder(nn.Module):
             model.feature_extractor._freeze_parameters()
         if config.model_type == "wav2vec2-bert":
             use_fast_layers(model)
+        for module in self.layers.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = Linear
 
     @property
     def layers(self) -> nn.ModuleList:
@@ -175,7 +178,7 @@ class Encoder(nn.Module):
         mask = frame_mask(lengths, frames)
         if config.model_type == "wavlm":
             # The first layer owns the position bias that all layers use.
-            bias = self.layers[0].attention.compute_bias(frames, frames)
+            bias = self._stack.layers[0].attention.compute_bias(frames, frames)
             return {"attention_mask": mask, "position_bias": bias.repeat(batch, 1, 1)}
         seen = mask[:, None, None]
         if self.is_whisper and frames > config.max_source_positions:

@@ -7,6 +7,28 @@ from torch import nn
 from torch.nn import functional
 
 _NO_CTC_KERNEL = ("mps",)
+# Torch multiplies float32 with Intel's MKL, which runs at half of oneDNN's speed on AMD's processors.
+_PREFER_ONEDNN = (
+    torch.backends.mkl.is_available()
+    and torch.backends.mkldnn.is_available()
+    and "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
+)
+
+
+def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`functional.linear`, through the faster library where no gradient is needed."""
+    plain = state.device.type == "cpu" and state.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    traced = torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling()
+    if _PREFER_ONEDNN and plain and not traced:
+        return functional.linear(state.to_mkldnn(), weight, bias).to_dense()
+    return functional.linear(state, weight, bias)
+
+
+class Linear(nn.Linear):
+    """`nn.Linear` through `linear`."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return linear(input, self.weight, self.bias)
 
 
 def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.Tensor:
@@ -29,7 +51,7 @@ def mask_time(state: torch.Tensor, share: float, length: int) -> torch.Tensor:
     if not share:
         return state
     batch, frames, _ = state.shape
-    starts = torch.rand(batch, 1, frames + length - 1, device=state.device) < share / length
+    starts = torch.rand(batch, 1, frames + length - 1, device=state.device) < 1 - (1 - share) ** (1 / length)
     masked = functional.max_pool1d(starts.float(), length, stride=1)
     return state * (1 - masked).transpose(1, 2).to(state.dtype)
 

@@ -12,7 +12,7 @@ from transformers.models.wav2vec2_bert.modeling_wav2vec2_bert import (
     Wav2Vec2BertSelfAttention,
 )
 
-from isogloss.modeling.operations import depthwise_convolution
+from isogloss.modeling.operations import depthwise_convolution, linear
 
 
 class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
@@ -23,8 +23,8 @@ class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
     ) -> tuple[torch.Tensor, None]:
         batch, frames, _width = hidden_states.shape
         query, key, value = (
-            linear(hidden_states).view(batch, frames, self.num_heads, self.head_size).transpose(1, 2)
-            for linear in (self.linear_q, self.linear_k, self.linear_v)
+            projection(hidden_states).view(batch, frames, self.num_heads, self.head_size).transpose(1, 2)
+            for projection in (self.linear_q, self.linear_k, self.linear_v)
         )
         left, right = self.left_max_position_embeddings, self.right_max_position_embeddings
         position = torch.arange(frames, device=query.device)
@@ -42,10 +42,10 @@ class ChannelsLastConvolution(Wav2Vec2BertConvolutionModule):
     """Runs the pointwise convolutions as matrix products, so that no state is transposed in memory."""
 
     def forward(self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | None = None) -> torch.Tensor:
-        state = functional.glu(functional.linear(self.layer_norm(hidden_states), self.pointwise_conv1.weight[..., 0]))
+        state = functional.glu(linear(self.layer_norm(hidden_states), self.pointwise_conv1.weight[..., 0]))
         state = functional.pad(state, (0, 0, self.depthwise_conv.kernel_size[0] - 1, 0))
         state = self.activation(self.depthwise_layer_norm(depthwise_convolution(state, self.depthwise_conv)))
-        return self.dropout(functional.linear(state, self.pointwise_conv2.weight[..., 0]))
+        return self.dropout(linear(state, self.pointwise_conv2.weight[..., 0]))
 
 
 def use_fast_layers(model: PreTrainedModel) -> None:

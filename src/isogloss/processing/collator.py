@@ -11,9 +11,6 @@ from transformers import BatchFeature
 from isogloss.processing.audio import Clip
 from isogloss.processing.processor import IsoglossProcessor
 
-# The columns of a corpus that the collator reads.
-CORPUS_COLUMNS = ("audio", "text", "start", "end", "channel", "language")
-
 
 @dataclass
 class IsoglossCollator:

@@ -9,6 +9,9 @@ from isogloss.processing.normalizer import Normalizer
 if TYPE_CHECKING:
     from datasets import Dataset
 
+# The columns of a corpus that the collator reads.
+CORPUS_COLUMNS = ("audio", "text", "start", "end", "channel", "language")
+
 
 def column(corpus: Dataset, name: str) -> list[Any]:
     """The values of a column, or `None` for each row where the corpus lacks it."""

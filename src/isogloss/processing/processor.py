@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from transformers import BatchFeature, ProcessorMixin
@@ -74,10 +73,9 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
             case: The case to fold to, or "keep".
         """
         read_config(encoder)  # Explains a wrong name better than the feature extractor's loader.
-        languages = corpus_languages(corpus)
-        normalizer = Normalizer(case, tuple(units), tuple(markers), languages[0] if len(languages) == 1 else None)
-        tokenizer = IsoglossTokenizer(alphabet=Alphabet.from_texts([]), normalizer=normalizer)
-        return cls(IsoglossFeatureExtractor.from_encoder(str(encoder)), tokenizer).extended(corpus)
+        tokenizer = IsoglossTokenizer(alphabet=Alphabet.from_texts([]), normalizer=Normalizer(case))
+        empty = cls(IsoglossFeatureExtractor.from_encoder(str(encoder)), tokenizer)
+        return empty.extended(corpus, units=units, markers=markers)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> IsoglossProcessor:
@@ -90,13 +88,13 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         return cls(IsoglossFeatureExtractor.from_encoder(name, **hub_options), tokenizer)
 
     def extended(self, corpus: Dataset, *, units: Iterable[str] = (), markers: Iterable[str] = ()) -> IsoglossProcessor:
-        """A copy that also has the corpus's letters and languages. The ids of the old letters are unchanged."""
-        old = self.normalizer
-        normalizer = replace(old, units=(*old.units, *units), markers=(*old.markers, *markers))
+        """A copy that also has the corpus's letters, for the corpus's languages. Old letters keep their ids."""
+        old, languages = self.normalizer, corpus_languages(corpus) or self.languages
+        language = languages[0] if len(languages) == 1 else None
+        normalizer = Normalizer(old.case, (*old.units, *units), (*old.markers, *markers), language)
         alphabet = self.alphabet.extended(normalized_texts(corpus, normalizer), normalizer.units)
         tokenizer = IsoglossTokenizer(alphabet=alphabet, normalizer=normalizer)
-        languages = dict.fromkeys([*self.languages, *corpus_languages(corpus)])
-        return type(self)(self.feature_extractor, tokenizer, list(languages))
+        return type(self)(self.feature_extractor, tokenizer, languages)
 
     def __call__(
         self,

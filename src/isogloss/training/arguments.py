@@ -9,7 +9,7 @@ from transformers import TrainingArguments
 from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
 from isogloss.errors import IsoglossError
-from isogloss.training.hardware import fast_precision
+from isogloss.training.hardware import device_type, fast_precision
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS
 
 ENCODER_LEARNING_RATES = {"head": 0.0, "lora": 5e-4, "full": 5e-5}
@@ -37,8 +37,8 @@ class IsoglossTrainingArguments(TrainingArguments):
     max_utterance_seconds: float = MAX_UTTERANCE_SECONDS
     save_frozen_weights: bool = True
 
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.05
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.2
     adam_beta2: float = 0.98
     num_train_epochs: float = 40
     warmup_steps: float = 0.08
@@ -55,9 +55,10 @@ class IsoglossTrainingArguments(TrainingArguments):
         for name in ("batch_seconds", "max_minutes", "max_utterance_seconds"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise IsoglossError(f"{name} must be more than 0, not {getattr(self, name)}.")
-        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
+        device = "cpu" if self.use_cpu else device_type()
+        self.use_cpu: bool = device == "cpu"
         if self.bf16 is None:
-            precision = fast_precision("cpu" if self.use_cpu else torch.accelerator.current_accelerator().type)
+            precision = fast_precision(device)
             self.bf16 = precision == torch.bfloat16 and not self.fp16
             self.fp16: bool = self.fp16 or precision == torch.float16
         super().__post_init__()

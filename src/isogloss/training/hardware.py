@@ -12,11 +12,17 @@ _NOMINAL_RATES = {"cpu": 4e11, "cuda": 5e13}
 _OTHER_NOMINAL_RATE = 2e12
 
 
-def fast_precision(device_type: str) -> torch.dtype:
+def device_type() -> str:
+    """Torch's name for this computer's accelerator, or "cpu"."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    return "cpu" if accelerator is None else accelerator.type
+
+
+def fast_precision(device: str) -> torch.dtype:
     """The type that trains fastest. Where bfloat16 is only emulated, it is far slower than float32."""
-    if device_type == "cuda":
+    if device == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    if device_type == "cpu" and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16")):
+    if device == "cpu" and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16")):
         return torch.bfloat16
     return torch.float32
 
@@ -30,29 +36,23 @@ class Hardware:
         precision: The type that training computes in.
         rate: Floating-point operations a second in matrix products of that type.
         exact_rate: The same in float32, which scoring uses.
-        memory: Bytes of memory on the device.
     """
 
     device: str
     precision: str
     rate: float
     exact_rate: float
-    memory: float
 
     @classmethod
     def detect(cls, *, measure: bool) -> Hardware:
         """This computer. Unless `measure`, its rates are nominal ones."""
-        import psutil
-
-        accelerator = torch.accelerator.current_accelerator(check_available=True)
-        device = "cpu" if accelerator is None else accelerator.type
+        device = device_type()
         precision = fast_precision(device)
-        memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else psutil.virtual_memory().total
         rates = [
             _measure_rate(device, dtype) if measure else _NOMINAL_RATES.get(device, _OTHER_NOMINAL_RATE)
             for dtype in (precision, torch.float32)
         ]
-        return cls(device, str(precision).removeprefix("torch."), rates[0], rates[1], memory)
+        return cls(device, str(precision).removeprefix("torch."), rates[0], rates[1])
 
 
 def _measure_rate(device: str, dtype: torch.dtype) -> float:

@@ -24,6 +24,9 @@ class Checked:
 
     rows: Dataset
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
 
 def usable_rows(
     corpus: Dataset,

@@ -70,6 +70,8 @@ class IsoglossTrainer(PublishingTrainer):
         _check_parts(unwrap_peft_model(model), args, data_collator, processor)
         if eval_dataset is not None and not isinstance(eval_dataset, dict):
             args.keep_best_checkpoint()
+        if train_dataset is not None and not isinstance(train_dataset, Checked):
+            train_dataset = load_corpus(train_dataset)
         if args.n_gpu > 1:
             args._n_gpu = 1  # DataParallel cannot share the cache; several GPUs need several processes.
         super().__init__(model, args, data_collator, train_dataset, eval_dataset, processor, **kwargs)

@@ -59,7 +59,7 @@ class Costs:
         rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, _layer_operations(encoder), _front_operations(encoder)
         frozen = _AUDIO_SECONDS + (front + (layers - tuned_layers) * layer) / rate
         tuned = tuned_layers * layer / rate
-        head_weights = head_width * (encoder.hidden_size + 8 * head_width + symbols)
+        head_weights = head_width * (encoder.hidden_size + 18 * head_width + 2 * symbols)
         head = 2 * _FRAMES * head_weights / (hardware.rate * _HEAD_EFFICIENCY)
         exact = _AUDIO_SECONDS + (front + layers * layer) / (hardware.exact_rate * _ENCODER_EFFICIENCY)
         return cls(

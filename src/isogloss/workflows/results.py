@@ -53,7 +53,7 @@ class Delivery:
             if folder.exists() and not folder.is_dir():
                 raise IsoglossError(f"{folder} is a file. Give -o a folder.")
             self._paths = _destinations(dict(zip(self._recordings, self._names, strict=True)), folder, FORMATS[format])
-            read = [*inputs, *_files_read(inputs, FORMATS[format])]
+            read: list[str | Path] = [*inputs, *_files_read(inputs, FORMATS[format])]
             for path in self._paths.values():
                 check_writable(path, read, overwrite=overwrite)
 

@@ -136,7 +136,7 @@ class _Run:
         )
         dev = Checked(self.split.dev)
         trainer = IsoglossTrainer(model, arguments, None, Checked(rows), dev, self.processor)
-        trainer.train(self.checkpoint and str(self.checkpoint))
+        trainer.train(str(self.checkpoint) if self.checkpoint else None)
         if plan.tune == "lora":
             model.set_tuning("head")  # Merged, the saved model is as fast as the plain one and does not need peft.
         shutil.rmtree(output.staging, ignore_errors=True)

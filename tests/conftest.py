@@ -1,0 +1,100 @@
+import functools
+import os
+from typing import NamedTuple
+
+import pytest
+from loopback_hub import LoopbackHub
+
+# The Hub client reads its address once, on import. No test may reach the real one.
+HUB = LoopbackHub()
+os.environ.update(HF_ENDPOINT=HUB.url, HF_TOKEN="test-token", HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(NO_PROXY="127.0.0.1", OMP_NUM_THREADS="1")
+os.environ.pop("HF_HUB_OFFLINE", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_cache(tmp_path_factory):
+    os.environ["ISOGLOSS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache of the test's own."""
+    monkeypatch.setenv("ISOGLOSS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "features"
+
+
+@pytest.fixture
+def hub():
+    HUB.repos.clear()
+    return HUB
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """The folder of a tiny stock checkpoint, by family."""
+    from planted import save_checkpoint
+
+    return functools.cache(lambda family="w2v-bert": save_checkpoint(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture(scope="session")
+def train_csv(tmp_path_factory):
+    from planted import write_corpus
+
+    return write_corpus(tmp_path_factory.mktemp("corpus"), "train", 32, margins=(0, 0.3, 0, 0.6))
+
+
+@pytest.fixture(scope="session")
+def dev_csv(train_csv):
+    from planted import write_corpus
+
+    return write_corpus(train_csv.parent, "dev", 6, seed=1)
+
+
+@pytest.fixture(scope="session")
+def new_model(checkpoint, train_csv):
+    """Makes an untrained (model, processor) for the planted corpus."""
+    import torch
+
+    from isogloss import IsoglossForCTC, IsoglossProcessor, load_corpus
+
+    def make(family="w2v-bert", num_layers=2, seed=0, **settings):
+        processor = IsoglossProcessor.from_corpus(load_corpus(train_csv), checkpoint(family))
+        torch.manual_seed(seed)
+        settings = {"context_size": 48, "context_layers": 2} | settings
+        return IsoglossForCTC.from_encoder(checkpoint(family), processor, num_layers, **settings), processor
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, new_model, train_csv, dev_csv):
+    """The folder of a model that has learned the planted language."""
+    from isogloss.workflows.request import TrainingRequest
+    from isogloss.workflows.train import train
+
+    start, output = tmp_path_factory.mktemp("start"), tmp_path_factory.mktemp("trained") / "model"
+    for part in new_model(num_layers=1, context_size=64, time_mask_prob=0, channel_mask_prob=0, mix_dropout=0):
+        part.save_pretrained(start)
+    return train(TrainingRequest([train_csv], output, dev_csv, init=str(start), epochs=90))
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs the command line in this process."""
+    from isogloss.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        return Result(exit_info.value.code, *capsys.readouterr())
+
+    return run

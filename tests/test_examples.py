@@ -1,0 +1,50 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from planted import speak, write_wav
+
+from isogloss import pipeline
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"), [("train_with_trainer", "'chunks'"), ("train_with_plain_trainer", "eval_cer")]
+)
+def test_an_example_saves_a_model_that_loads(
+    script, printed, checkpoint, train_csv, dev_csv, tmp_path, monkeypatch, capsys
+):
+    arguments = [
+        script,
+        train_csv,
+        dev_csv,
+        tmp_path,
+        "--encoder",
+        checkpoint("wav2vec2"),
+        "--layers",
+        2,
+        "--epochs",
+        1,
+    ]
+    monkeypatch.setattr(sys, "argv", list(map(str, arguments)))
+    runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
+    assert printed in capsys.readouterr().out
+    assert pipeline(tmp_path).model.config.num_layers == 2
+
+
+def test_the_readmes_python_runs(checkpoint, dev_csv, tmp_path, monkeypatch, capsys):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    for name, stand_in in {
+        "facebook/w2v-bert-2.0": checkpoint(),
+        "corpus.csv": dev_csv,
+        "num_layers=6": "num_layers=1",
+    }.items():
+        assert name in code
+        code = code.replace(name, str(stand_in))
+    write_wav(tmp_path / "story.m4a", speak("ab ko"))
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert "'chunks'" in capsys.readouterr().out

@@ -1,0 +1,206 @@
+import json
+import subprocess
+import sys
+import time
+
+import peft
+import pytest
+import torch
+import transformers as tf
+from datasets import Audio, Dataset
+from planted import noise, read_table, speak, write_table, write_wav
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from isogloss import (
+    IsoglossCollator,
+    IsoglossError,
+    IsoglossForCTC,
+    IsoglossTrainer,
+    IsoglossTrainingArguments,
+    load_corpus,
+    pipeline,
+)
+from isogloss.features.store import FeatureStore
+
+NO_NOISE = {"dropout": 0, "mix_dropout": 0, "channel_mask_prob": 0, "time_mask_prob": 0}
+
+
+@pytest.fixture
+def trainer_of(new_model, train_csv, tmp_path):
+    def make(parts=None, train=train_csv, dev=None, folder="run", callbacks=None, **arguments):
+        model, processor = parts or new_model(num_layers=1)
+        defaults = {"batch_seconds": 6, "speeds": [1.0], "learning_rate": 8e-3, "bf16": False, "save_steps": 0.5}
+        args = IsoglossTrainingArguments(str(tmp_path / folder), **defaults | arguments)
+        return IsoglossTrainer(model, args, None, train, dev, processor, callbacks=callbacks)
+
+    return make
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_seed_learns(trainer_of, new_model, dev_csv, seed):
+    trainer = trainer_of(new_model(num_layers=1, seed=seed, **NO_NOISE), dev=dev_csv, seed=seed, max_steps=300)
+    trainer.train()
+    assert trainer.evaluate()["eval_cer"] < 0.1
+
+
+def test_it_ends_with_the_best_checkpoint(trainer_of, dev_csv):
+    class Sabotage(tf.TrainerCallback):
+        def on_step_end(self, args, state, control, model, **_):
+            if state.global_step == 160:
+                model.lm_head.bias.data[0] += 100
+
+    trainer = trainer_of(dev=dev_csv, max_steps=160, callbacks=[Sabotage()], save_frozen_weights=False)
+    trainer.train()
+    halfway, last = (entry["eval_cer"] for entry in trainer.state.log_history if "eval_cer" in entry)
+    assert trainer.evaluate()["eval_cer"] == halfway < last == 1
+
+
+def test_a_blank_run_shows_its_cer_and_names_causes(trainer_of, dev_csv, capsys, caplog):
+    trainer = trainer_of(dev=dev_csv, max_steps=4, learning_rate=1e-9)
+    trainer.model.lm_head.bias.data[0] += 100
+    trainer.train()
+    log = capsys.readouterr().err
+    assert "dev CER 100.0%" in log and read_table(dev_csv)[0]["text"] in log and "(nothing)" in log
+    assert "learning rate that is too high" in caplog.text
+
+
+def test_unusable_rows_are_named_and_left_out(trainer_of, train_csv, tmp_path, caplog):
+    (tmp_path / "junk.wav").write_bytes(b"not audio")
+    rows = [
+        {"audio": write_wav(tmp_path / "short.wav", noise(0.11)), "text": "nakka"},
+        {"audio": write_wav(tmp_path / "long.wav", noise(31)), "text": "ab"},
+        {"audio": "gone.wav", "text": "ab"},
+        {"audio": "junk.wav", "text": "ab"},
+        {"audio": write_wav(tmp_path / "fine.wav", speak("ab")), "text": " "},
+        *({"audio": row["audio"], "text": row["text"]} for row in read_table(train_csv)[:4]),
+    ]
+    trainer = trainer_of(train=write_table(tmp_path / "rows.csv", rows), max_steps=2)
+    assert 0 < trainer.train().training_loss < 100
+    assert "5 of 9 rows are left out" in caplog.text and "needs 6 frames" in caplog.text
+    assert all(f"rows.csv, row {row}:" in caplog.text for row in range(2, 7))
+
+
+def test_audio_that_fails_only_when_decoded_is_left_out(trainer_of, train_csv, caplog):
+    clips = [speak("ab"), speak("ko"), speak("an") * float("nan")]
+    audio = [{"array": clip.tolist(), "sampling_rate": 16000} for clip in clips]
+    trainer = trainer_of(train=Dataset.from_dict({"audio": audio, "text": ["ab", "ko", "an"]}), max_steps=2)
+    assert 0 < trainer.train().training_loss < 100
+    assert "1 of 3 rows are left out" in caplog.text
+
+
+def test_accumulated_batches_give_the_same_gradient(new_model, train_csv, tmp_path):
+    weights = []
+    for size, accumulation in ((8, 1), (2, 4)):
+        model, processor = new_model(**NO_NOISE)
+        args = tf.TrainingArguments(
+            tmp_path, per_device_train_batch_size=size, gradient_accumulation_steps=accumulation, max_steps=1,
+            optim="sgd", learning_rate=1.0, max_grad_norm=0, save_strategy="no", use_cpu=True,
+        )  # fmt: skip
+        tf.Trainer(model, args, IsoglossCollator(processor), load_corpus(train_csv).take(8)).train()
+        weights.append(model.state_dict())
+    assert_close(*weights, atol=1e-5, rtol=1e-4)
+    assert not torch.allclose(weights[0]["lm_head.bias"], new_model()[0].lm_head.bias, atol=0.01)
+
+
+@pytest.mark.parametrize("wrap", [False, True])
+def test_a_plain_trainer_trains_on_an_audio_column(new_model, train_csv, tmp_path, wrap):
+    rows = read_table(train_csv)
+    corpus = Dataset.from_list(rows).cast_column("audio", Audio(decode=False))
+    model, processor = new_model(num_layers=1)
+    if wrap:
+        lora = peft.LoraConfig(target_modules=["linear_q"], modules_to_save=["mix", "context", "lm_head"])
+        model = peft.get_peft_model(model, lora)
+    args = tf.TrainingArguments(tmp_path, max_steps=60, learning_rate=0.01, save_strategy="no", use_cpu=True)
+    trainer = tf.Trainer(model, args, IsoglossCollator(processor), corpus, corpus.take(4), processor)
+    before = trainer.evaluate()["eval_loss"]
+    trainer.train()
+    assert trainer.evaluate()["eval_loss"] < before / 2
+
+
+def test_the_encoder_runs_once_for_each_utterance_and_speed(trainer_of, cache, monkeypatch):
+    encoded, compute = [], FeatureStore._compute
+    monkeypatch.setattr(FeatureStore, "_compute", lambda store, audio: encoded.extend(audio) or compute(store, audio))
+    for folder in ("first", "second"):
+        trainer_of(folder=folder, num_train_epochs=3, speeds=[0.9, 1.0]).train()
+    assert len(encoded) == 2 * 32
+
+
+class Stop(tf.TrainerCallback):
+    def on_save(self, args, state, control, **_):
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("save_frozen_weights", [True, False])
+def test_resuming_with_shuffled_rows_gives_the_same_weights(
+    trainer_of, new_model, train_csv, dev_csv, tmp_path, save_frozen_weights
+):
+    def make(**options):
+        settings = {"max_steps": 22, "speeds": [0.9, 1.1], "dev": dev_csv, "save_frozen_weights": save_frozen_weights}
+        return trainer_of(new_model(tune="lora"), **settings | options)
+
+    whole = make(folder="whole")
+    whole.train()
+    with pytest.raises(KeyboardInterrupt):
+        make(callbacks=[Stop()]).train()
+    with pytest.raises(IsoglossError, match="different learning_rate"):
+        make(learning_rate=1e-3).train(resume_from_checkpoint=True)
+    with pytest.raises(IsoglossError, match="different training data"):
+        make(train=load_corpus(train_csv).skip(1)).train(resume_from_checkpoint=True)
+    resumed = make(train=load_corpus(train_csv).shuffle(seed=1))
+    resumed.train(resume_from_checkpoint=True)
+    assert_close(resumed.model.state_dict(), whole.model.state_dict(), atol=0, rtol=0)
+
+
+def test_a_time_limit_hurries_the_schedule_to_its_end(trainer_of, dev_csv, monkeypatch):
+    trainer = trainer_of(dev=dev_csv, max_steps=100_000, max_minutes=1)
+    monkeypatch.setattr(time, "monotonic", lambda: 2.0 * trainer.state.global_step)
+    trainer.train()
+    rates = [entry["learning_rate"] for entry in trainer.state.log_history if "learning_rate" in entry]
+    assert trainer.state.global_step == 30
+    assert len(rates) == 10 and rates[-1] < max(rates) / 10
+
+
+def test_predictions_are_ids_in_the_corpus_order(trainer_of, trained, dev_csv):
+    asr = pipeline(trained)
+    trainer = trainer_of((asr.model, asr.processor))
+    predictions = trainer.predict(load_corpus(dev_csv)).predictions
+    assert predictions.ndim == 2
+    assert asr.processor.batch_decode(predictions) == [one["text"] for one in asr(load_corpus(dev_csv), greedy=True)]
+
+
+def test_nothing_private_is_saved(trainer_of, train_csv, dev_csv, tmp_path):
+    trainer = trainer_of(dev=dev_csv, max_steps=4)
+    trainer.train()
+    trainer.save_model()
+    private = ["secret", "Consultant", str(tmp_path.parent), read_table(dev_csv)[0]["text"]]
+    files = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
+    assert {"README.md", "trainer_state.json"} <= {path.name for path in files}
+    assert [(path.name, text) for path in files for text in private if text.encode() in path.read_bytes()] == []
+    assert IsoglossForCTC.from_pretrained(tmp_path / "run/checkpoint-4").config.languages == ["qaa"]
+
+
+TWO_PROCESSES = """
+import sys, torch
+from safetensors.torch import save_file
+from isogloss import *
+encoder, table, folder = sys.argv[1:]
+corpus = load_corpus(table)
+processor = IsoglossProcessor.from_corpus(corpus, encoder)
+model = IsoglossForCTC.from_encoder(encoder, processor, 2, tune="full", context_size=16)
+assert model.config.encoder.layerdrop > 0
+args = IsoglossTrainingArguments(
+    folder, max_steps=6, max_minutes=5, batch_seconds=6, speeds=[1.0], activation_checkpointing=True, ddp_backend="gloo"
+)
+IsoglossTrainer(model, args, None, corpus, corpus.take(3), processor).train()
+save_file(model.state_dict(), f"{folder}/rank-{args.process_index}.safetensors")
+"""
+
+
+def test_two_processes_train_one_model(checkpoint, train_csv, tmp_path):
+    (tmp_path / "train.py").write_text(TWO_PROCESSES)
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    subprocess.run([*launcher, tmp_path / "train.py", checkpoint(), train_csv, tmp_path], check=True, timeout=240)
+    assert_close(*(load_file(tmp_path / f"rank-{rank}.safetensors") for rank in (0, 1)), atol=0, rtol=0)
+    assert json.loads((tmp_path / "checkpoint-6/run.json").read_text())["world_size"] == 2

@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+import pytest
+from transformers import Wav2Vec2BertConfig
+
+from isogloss.training.hardware import Hardware
+from isogloss.workflows.plan import Job, make_plan, plan_costs
+
+LAPTOP = Hardware("cpu", "float32", 1.5e11, 1.5e11)
+FAST_CPU = Hardware("cpu", "bfloat16", 9e11, 2e11)
+GPU = Hardware("cuda", "bfloat16", 1e14, 2e13)
+SMALL = Job("w2v-BERT", Wav2Vec2BertConfig(), speech_seconds=1200, dev_seconds=120, symbols=40)
+LARGE = replace(SMALL, speech_seconds=36000, dev_seconds=1800)
+
+
+def test_a_gpu_and_ten_hours_get_a_bigger_plan():
+    small, large = make_plan(SMALL, LAPTOP), make_plan(LARGE, GPU)
+    assert (small.max_minutes, small.tune, large.tune) == (10, "head", "lora")
+    for name in ("layers", "context_size", "batch_seconds", "max_minutes"):
+        assert getattr(large, name) > getattr(small, name)
+
+
+def test_more_time_or_speed_buys_depth():
+    depth = make_plan(SMALL, LAPTOP).layers
+    assert make_plan(SMALL, FAST_CPU).layers > depth
+    assert make_plan(replace(SMALL, max_minutes=60), LAPTOP).layers > depth
+
+
+@pytest.mark.parametrize("tune", ["head", "lora", "full"])
+@pytest.mark.parametrize("job", [SMALL, LARGE])
+@pytest.mark.parametrize("hardware", [LAPTOP, FAST_CPU, GPU])
+def test_a_plan_leaves_time_to_train(job, hardware, tune):
+    plan = make_plan(replace(job, tune=tune), hardware)
+    costs = plan_costs(plan, job, hardware)
+    assert costs.fixed + costs.encoding + 3 * costs.epoch <= 60 * plan.max_minutes
+
+
+def test_a_corpus_too_large_for_the_time_is_cut_openly():
+    plan = make_plan(replace(LARGE, dev_seconds=120, max_minutes=5), LAPTOP)
+    assert 0 < plan.share < 0.2 and "raise --max-minutes" in plan.describe()
+
+
+def test_the_users_choices_stand_and_no_clock_moves_a_counted_run():
+    job = replace(LARGE, layers=7, tune="full", epochs=3)
+    plan = make_plan(job, LAPTOP)
+    assert (plan.layers, plan.tune, plan.epochs, plan.max_minutes, plan.share) == (7, "full", 3, None, 1)
+    counted = replace(SMALL, epochs=30)
+    assert make_plan(replace(counted, spent_seconds=590), FAST_CPU) == make_plan(counted, FAST_CPU)
