@@ -59,11 +59,14 @@ def new_model(checkpoint, train_csv):
 
     from isogloss import IsoglossForCTC, IsoglossProcessor, load_corpus
 
-    def make(family="w2v-bert", num_layers=2, seed=0, **settings):
+    def make(family="w2v-bert", num_layers=2, seed=0, babbling=False, **settings):
         processor = IsoglossProcessor.from_corpus(load_corpus(train_csv), checkpoint(family))
         torch.manual_seed(seed)
         settings = {"context_size": 48, "context_layers": 2} | settings
-        return IsoglossForCTC.from_encoder(checkpoint(family), processor, num_layers, **settings), processor
+        model = IsoglossForCTC.from_encoder(checkpoint(family), processor, num_layers, **settings)
+        if babbling:  # A new model writes only blanks.
+            model.lm_head.bias.data.zero_()
+        return model, processor
 
     return make
 

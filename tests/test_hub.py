@@ -19,8 +19,8 @@ def pushers(new_model, train_csv, tmp_path):
 
     def while_training(repo_id, private=None):
         args = IsoglossTrainingArguments(
-            str(tmp_path), hub_model_id=repo_id, push_to_hub=True, hub_private_repo=private, hub_strategy="all_checkpoints",
-            max_steps=1, speeds=[1.0],
+            str(tmp_path), hub_model_id=repo_id, push_to_hub=True, hub_private_repo=private,
+            hub_strategy="all_checkpoints", max_steps=1, speeds=[1.0],
         )  # fmt: skip
         IsoglossTrainer(model, args, train_dataset=train_csv, processing_class=processor).train()
 
@@ -30,13 +30,14 @@ def pushers(new_model, train_csv, tmp_path):
     return {
         "model": (model.push_to_hub, MODEL),
         "processor": (processor.push_to_hub, PROCESSOR),
+        "pipeline": (pipeline(model, processor).push_to_hub, MODEL | PROCESSOR | {"preprocessor_config.json"}),
         "saving": (on_saving, MODEL),
         "trainer": (with_trainer, MODEL | PROCESSOR | {"README.md"}),
         "checkpoint": (while_training, MODEL | PROCESSOR),
     }
 
 
-@pytest.mark.parametrize("way", ["model", "processor", "saving", "trainer", "checkpoint"])
+@pytest.mark.parametrize("way", ["model", "processor", "pipeline", "saving", "trainer", "checkpoint"])
 def test_a_push_is_private_and_holds_listed_files_only(hub, pushers, way):
     push, files = pushers[way]
     push("team/new")

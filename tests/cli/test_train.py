@@ -77,6 +77,11 @@ def test_an_n_gram_model_is_the_default_only_where_it_wins(train, run, trained, 
         json.loads(run("evaluate", tmp_path / "model", slurred, "--json", *flag).out) for flag in ([], ["--greedy"])
     )
     assert default["wer"] < greedy["wer"] and "gram" in default["decoding"] and greedy["decoding"] == "greedy"
+    asr = pipeline(tmp_path / "model")
+    asr.save_pretrained(tmp_path / "copy")
+    assert pipeline(tmp_path / "copy").describe_decoding() == default["decoding"]
+    asr.model.save_pretrained(tmp_path / "copy")  # Other weights would need other n-gram weights.
+    assert pipeline(tmp_path / "copy").describe_decoding() == "greedy"
     assert train("--init", trained, "--dev", dev_csv, "--overwrite").status == 0
     assert not (tmp_path / "model/lm.arpa").exists()
 
@@ -99,6 +104,7 @@ def test_init_keeps_what_was_learned_and_adds_a_letter(train, trained, tmp_path)
 def test_init_from_a_stock_checkpoint_keeps_its_alphabet(train, checkpoint, tmp_path):
     assert train("--init", checkpoint("wav2vec2"), "--greedy").status == 0
     assert pipeline(tmp_path / "model").processor.alphabet == pipeline(checkpoint("wav2vec2")).processor.alphabet
+    assert "with LoRA" in train("--init", tmp_path / "model", "--greedy", output=tmp_path / "again").err
 
 
 def test_overwrite_replaces_only_our_files_and_only_at_the_end(train, trained, tmp_path, monkeypatch):

@@ -74,14 +74,14 @@ def test_clips_too_short_for_speech_are_empty_and_harm_no_other(asr):
 
 
 def test_silence_and_steady_noise_give_no_text(new_model):
-    untrained = pipeline(*new_model(), sampling_rate=RATE)
+    untrained = pipeline(*new_model(babbling=True), sampling_rate=RATE)
     assert untrained(speak("ab ko"))["text"]
     assert [result["text"] for result in untrained([np.zeros(120 * RATE), noise(120)])] == ["", ""]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_long_recording_equals_its_pieces_run_alone(new_model, family):
-    untrained = pipeline(*new_model(family), sampling_rate=RATE, return_timestamps="word")
+    untrained = pipeline(*new_model(family, babbling=True), sampling_rate=RATE, return_timestamps="word")
     samples = np.concatenate([part for seed in range(10) for part in (speak("bon nakk ab ko " * 3, seed), quiet(1.4))])
     pieces = [piece for piece in cut_at_pauses([samples], max_seconds=PIECE_SECONDS) if piece.speech]
     expected = [

@@ -64,7 +64,7 @@ def test_padding_changes_nothing(new_model, family):
 
 
 def test_padding_frames_decode_to_nothing(new_model):
-    model, processor = new_model()
+    model, processor = new_model(babbling=True)
     batch = model(**inputs(processor, noise(0.5), noise(3))).logits.argmax(-1)
     assert processor.batch_decode(batch)[0] == processor.decode(logits(model, processor, noise(0.5))[0].argmax(-1))
 
@@ -161,6 +161,13 @@ def test_a_new_letter_grows_the_head_and_keeps_its_rows(new_model):
     assert model.config.vocab_size == after.shape[1]
 
 
+def test_dropout_keeps_its_share_and_the_mean():
+    torch.manual_seed(0)
+    dropped = operations.Dropout(0.2)(torch.ones(100_000, 8))
+    assert_close((dropped == 0).float().mean(0), torch.full((8,), 0.2), atol=0.01, rtol=0)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+
+
 def rewritten(source, folder, change):
     shutil.copytree(source, folder)
     save_file(change(load_file(folder / "model.safetensors")), folder / "model.safetensors", {"format": "pt"})
@@ -193,6 +200,10 @@ def test_a_missing_tensor_is_an_error(checkpoint, new_model, trained, tmp_path):
 def test_impossible_requests_are_refused(checkpoint, new_model, trained, tmp_path):
     with pytest.raises(IsoglossError, match="has 3 layers"):
         new_model(num_layers=4)
+    with pytest.raises(IsoglossError, match="layers is not a setting"):
+        new_model(layers=1)
+    with pytest.raises(IsoglossError, match="another kind of encoder"):
+        IsoglossForCTC.from_encoder(checkpoint("whisper"), new_model()[1])
     with pytest.raises(IsoglossError, match="no CTC head"):
         IsoglossForCTC.from_pretrained(checkpoint("whisper"))
     model, processor = new_model()

@@ -111,7 +111,7 @@ def test_a_plain_trainer_trains_on_an_audio_column(new_model, train_csv, tmp_pat
     if wrap:
         lora = peft.LoraConfig(target_modules=["linear_q"], modules_to_save=["mix", "context", "lm_head"])
         model = peft.get_peft_model(model, lora)
-    args = tf.TrainingArguments(tmp_path, max_steps=60, learning_rate=0.01, save_strategy="no", use_cpu=True)
+    args = tf.TrainingArguments(tmp_path, max_steps=100, learning_rate=0.01, save_strategy="no", use_cpu=True)
     trainer = tf.Trainer(model, args, IsoglossCollator(processor), corpus, corpus.take(4), processor)
     before = trainer.evaluate()["eval_loss"]
     trainer.train()
@@ -204,3 +204,26 @@ def test_two_processes_train_one_model(checkpoint, train_csv, tmp_path):
     subprocess.run([*launcher, tmp_path / "train.py", checkpoint(), train_csv, tmp_path], check=True, timeout=240)
     assert_close(*(load_file(tmp_path / f"rank-{rank}.safetensors") for rank in (0, 1)), atol=0, rtol=0)
     assert json.loads((tmp_path / "checkpoint-6/run.json").read_text())["world_size"] == 2
+
+
+def test_the_trained_model_gives_the_saved_models_logits_after_mixed_precision(trainer_of, tmp_path):
+    trainer = trainer_of(bf16=True, max_steps=2)
+    for _ in range(2):
+        trainer.train()
+    trainer.save_model()
+    parts = trainer.model, trainer.processing_class
+    live, saved = (asr.logits(speak("ab"), 16000) for asr in (pipeline(*parts), pipeline(tmp_path / "run")))
+    assert_close(live, saved, atol=0, rtol=0)
+
+
+def test_letters_outside_the_alphabet_are_refused(trainer_of, tmp_path):
+    table = write_table(tmp_path / "new.csv", [{"audio": write_wav(tmp_path / "a.wav", speak("zab")), "text": "zab"}])
+    with pytest.raises(IsoglossError, match=r"new\.csv, row 2: the model's alphabet lacks z"):
+        trainer_of(train=table).train()
+
+
+@pytest.mark.parametrize("choice", [{"metric_for_best_model": "wer"}, {"eval_strategy": "epoch"}])
+def test_the_lowest_error_is_best_whatever_the_schedule(trainer_of, dev_csv, choice):
+    args = trainer_of(dev=dev_csv, **choice).args
+    assert args.load_best_model_at_end and not args.greater_is_better
+    assert args.save_strategy.value == args.eval_strategy.value

@@ -8,7 +8,7 @@ from isogloss.workflows.plan import Job, make_plan, plan_costs
 
 LAPTOP = Hardware("cpu", "float32", 1.5e11, 1.5e11)
 FAST_CPU = Hardware("cpu", "bfloat16", 9e11, 2e11)
-GPU = Hardware("cuda", "bfloat16", 1e14, 2e13)
+GPU = Hardware("cuda", "bfloat16", 1e14, 2e13, 24e9)
 SMALL = Job("w2v-BERT", Wav2Vec2BertConfig(), speech_seconds=1200, dev_seconds=120, symbols=40)
 LARGE = replace(SMALL, speech_seconds=36000, dev_seconds=1800)
 
@@ -33,6 +33,13 @@ def test_a_plan_leaves_time_to_train(job, hardware, tune):
     plan = make_plan(replace(job, tune=tune), hardware)
     costs = plan_costs(plan, job, hardware)
     assert costs.fixed + costs.encoding + 3 * costs.epoch <= 60 * plan.max_minutes
+
+
+def test_a_plan_fits_the_cache_and_the_gpus_memory():
+    assert make_plan(LARGE, GPU).speeds == (0.9, 1.0, 1.1)
+    assert make_plan(replace(LARGE, cache_bytes=20e9), GPU).speeds == (1.0,)
+    full = replace(LARGE, tune="full")
+    assert make_plan(full, replace(GPU, memory=8e9)).batch_seconds < make_plan(full, GPU).batch_seconds
 
 
 def test_a_corpus_too_large_for_the_time_is_cut_openly():

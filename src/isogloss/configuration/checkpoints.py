@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError
 
 from isogloss.errors import IsoglossError
 
@@ -44,6 +47,20 @@ def read_config(name_or_path: str | os.PathLike[str], optional: bool = False, **
         raise IsoglossError(
             f"Cannot load the model {name_or_path}. Give a model's folder or its name on the Hub, and check the "
             f"connection if it has to be downloaded. ({reason})"
+        ) from error
+
+
+@contextmanager
+def reading(name_or_path: object, part: str) -> Iterator[None]:
+    """Explain the errors that Transformers raises for a missing or damaged file."""
+    try:
+        yield
+    except IsoglossError:
+        raise
+    except (OSError, ValueError, TypeError, KeyError, SafetensorError) as error:
+        raise IsoglossError(
+            f"Cannot load the {part} of {name_or_path}: a file is missing or damaged. Copy or download it again. "
+            f"({error})"
         ) from error
 
 

@@ -81,7 +81,7 @@ class DecoderFactory:
 
     def __call__(self, options: DecodingOptions) -> Decoder:
         check_language(self._recognizer, options.language)
-        lm, settings = self._language_model(options)
+        lm, settings = self.language_model(options)
         if lm is None and options.lm_weight is not None:
             raise IsoglossError("An n-gram weight needs an n-gram model, and none is in use.")
         given = {name: getattr(options, name) for name in ("hotword_weight", "lm_weight", "beam_width")}
@@ -96,13 +96,16 @@ class DecoderFactory:
 
     def describe(self, options: DecodingOptions) -> str:
         """The search that `options` lead to, in a few words."""
-        lm, _ = self._language_model(options)
+        lm, _ = self.language_model(options)
         aids = ([f"a {lm.unit} {lm.order}-gram model"] if lm else []) + (["hotwords"] if options.hotwords else [])
         if aids:
             return f"beam search with {' and '.join(aids)}"
         return "beam search" if options.beam_width or options.n_best > 1 else "greedy"
 
-    def _language_model(self, options: DecodingOptions) -> tuple[NgramModel | None, SearchSettings]:
+    def language_model(self, options: DecodingOptions) -> tuple[NgramModel | None, SearchSettings]:
+        """The n-gram model that `options` ask for, and the weights that go with it."""
+        if options.lm is True and self._default is None:
+            raise IsoglossError("The model has no n-gram model of its own. Give lm= an ARPA file.")
         if options.greedy or options.lm is False:
             return None, SearchSettings()
         if isinstance(options.lm, str | os.PathLike):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from transformers import AutomaticSpeechRecognitionPipeline
 from isogloss.configuration.checkpoints import hub_options_of
 from isogloss.corpus import load_corpus
 from isogloss.errors import IsoglossError
-from isogloss.inference.options import DecoderFactory, DecodingOptions
+from isogloss.hub import Shareable
+from isogloss.inference.options import DecoderFactory, DecodingOptions, save_default_lm
 from isogloss.inference.recognizer import Recognizer, Source
 from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.processing.audio import Clip
@@ -28,7 +30,7 @@ _CALL_OPTIONS = _DECODING | {"return_timestamps", "sampling_rate"}
 _NOT_NEEDED = frozenset({"batch_size", "num_workers", "chunk_length_s", "stride_length_s"})
 
 
-class IsoglossPipeline(AutomaticSpeechRecognitionPipeline):
+class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
     """Speech in, text out. Make one with `isogloss.pipeline`.
 
     Audio is a path, bytes, a `datasets` audio cell, a corpus row, or an array with `sampling_rate=`. A list or a
@@ -44,6 +46,8 @@ class IsoglossPipeline(AutomaticSpeechRecognitionPipeline):
         hub_options: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(model, IsoglossForCTC):
+            raise IsoglossError("This pipeline runs an IsoglossForCTC. Load a stock checkpoint with isogloss.pipeline.")
         parts = [kwargs.pop(name, None) for name in ("feature_extractor", "tokenizer")]
         processor = processor or IsoglossProcessor(*parts)
         super().__init__(model, processor.feature_extractor, processor.tokenizer, processor=processor, **kwargs)
@@ -66,10 +70,10 @@ class IsoglossPipeline(AutomaticSpeechRecognitionPipeline):
         timestamps = options.pop("return_timestamps", None)
         if timestamps not in (None, False, True, "word"):
             raise IsoglossError(f'return_timestamps must be "word", not {timestamps!r}. `align` gives letters\' times.')
-        transcripts = self.transcribe(_as_many(inputs), **options)
+        transcripts = self.transcribe(inputs, **options)
         return _shaped_like(inputs, (_result(transcript, bool(timestamps)) for transcript in transcripts))
 
-    def transcribe(self, inputs: Iterable[Any], **options: Any) -> Iterator[Transcript]:
+    def transcribe(self, inputs: Any, **options: Any) -> Iterator[Transcript]:
         """A `Transcript` for each input, as the writers take them. One that fails has an `error` and raises nothing."""
         options = self._options(options)
         decoding = _decoding(options)
@@ -89,15 +93,23 @@ class IsoglossPipeline(AutomaticSpeechRecognitionPipeline):
         where the alphabet cannot spell the word.
         """
         texts = [text] if isinstance(text, str) else list(text)
-        sources = list(sources_of(_as_many(inputs), sampling_rate))
+        sources = list(sources_of(inputs, sampling_rate))
         if len(sources) != len(texts):
             raise IsoglossError(f"There are {len(sources)} recordings but {len(texts)} texts. Give one for each.")
         aligned = self.recognizer.align(sources, texts, [language] * len(texts))
         return _shaped_like(inputs, (_result(transcript, timestamps=True, aligned=True) for transcript in aligned))
 
-    def logits(self, inputs: Iterable[Any], sampling_rate: int | None = None) -> list[np.ndarray]:
+    def logits(self, inputs: Any, sampling_rate: int | None = None) -> list[np.ndarray]:
         """(frames, symbols) for each input."""
         return list(self.recognizer.logits(sources_of(inputs, sampling_rate)))
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
+        """Save the model, its processor and its own n-gram model."""
+        lm, settings = self._decoders.language_model(DecodingOptions())
+        self.processor.save_pretrained(save_directory)
+        super().save_pretrained(save_directory, *args, **kwargs)
+        if lm is not None:
+            save_default_lm(Path(save_directory), lm, settings)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := sorted(options.keys() - _CALL_OPTIONS - _NOT_NEEDED):
@@ -125,7 +137,7 @@ def pipeline(
         name = os.fspath(model)
         model = IsoglossForCTC.from_pretrained(name, dtype=options.pop("dtype", torch.float32), **hub_options)
         processor = processor or IsoglossProcessor.from_pretrained(name, **hub_options)
-    if processor is None or not isinstance(model, IsoglossForCTC):
+    if processor is None:
         raise IsoglossError("Give a model's folder or Hub name, or an IsoglossForCTC with its processor.")
     return IsoglossPipeline(model, processor, hub_options, task="automatic-speech-recognition", **options)
 
@@ -139,19 +151,17 @@ def _is_single(inputs: Any) -> bool:
     return isinstance(inputs, single) or hasattr(inputs, "get_all_samples")
 
 
-def _as_many(inputs: Any) -> Iterable[Any]:
-    return [inputs] if _is_single(inputs) else inputs
-
-
 def _shaped_like(inputs: Any, results: Iterator[dict[str, Any]]) -> Any:
     if _is_single(inputs):
         return next(results)
     return list(results) if isinstance(inputs, list | tuple | Dataset) else results
 
 
-def sources_of(inputs: Iterable[Any], rate: int | None = None) -> Iterator[Source]:
+def sources_of(inputs: Any, rate: int | None = None) -> Iterator[Source]:
     """The clip of each input or corpus row, or the reason why it has none."""
-    for audio in load_corpus(inputs, need_text=False) if isinstance(inputs, Dataset) else inputs:
+    if isinstance(inputs, Dataset):
+        inputs = load_corpus(inputs, need_text=False)
+    for audio in [inputs] if _is_single(inputs) else inputs:
         try:
             yield Clip.from_row(audio) if isinstance(audio, Mapping) and "audio" in audio else Clip.of(audio, rate=rate)
         except IsoglossError as error:

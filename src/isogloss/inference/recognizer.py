@@ -46,8 +46,7 @@ class Recognizer:
     """A model and its processor at work. Results come back lazily, one for each recording, in order."""
 
     def __init__(self, model: IsoglossForCTC, processor: IsoglossProcessor) -> None:
-        if len(processor.alphabet) != model.config.vocab_size:
-            raise IsoglossError("The processor's alphabet is not the model's. Load both from the same folder.")
+        processor.check_fits(model.config)
         self.model, self.processor = model, processor
 
     @property

@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 from isogloss.configuration.config import IsoglossConfig
-from isogloss.modeling.operations import depthwise_convolution, frame_mask, mask_time
+from isogloss.modeling.operations import Dropout, depthwise_convolution, frame_mask, mask_time
 
 Tensor = torch.Tensor
 
@@ -30,7 +30,7 @@ class LayerMix(nn.Module):
         self.layers = list(config.mix_layers or ())
         self.channel_mask_prob = config.channel_mask_prob
         self.weight = nn.Parameter(torch.zeros(len(self.layers), width))
-        self.dropout = nn.Dropout(config.mix_dropout)
+        self.dropout = Dropout(config.mix_dropout)
 
     def forward(self, taps: Sequence[Tensor]) -> Tensor:
         batch, _, width = taps[0].shape
@@ -40,6 +40,10 @@ class LayerMix(nn.Module):
         for tap, weight in zip(taps[1:], weights[1:], strict=True):
             mixed = torch.addcmul(mixed, tap, weight)
         return self.dropout(mixed)
+
+
+class BranchOutput(nn.Linear):
+    """The last layer of a residual branch. It starts small, so that a deep stack starts as a shallow one."""
 
 
 class ContextBlock(nn.Module):
@@ -52,8 +56,8 @@ class ContextBlock(nn.Module):
         self.gate = nn.Linear(width, 2 * width)
         self.convolution = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
         self.inner_norm = nn.LayerNorm(width)
-        self.output = nn.Linear(width, width)
-        self.dropout = nn.Dropout(config.dropout)
+        self.output = BranchOutput(width, width)
+        self.dropout = Dropout(config.dropout)
 
     def forward(self, state: Tensor, mask: Tensor) -> Tensor:
         hidden = functional.glu(self.gate(self.norm(state))) * mask
@@ -67,7 +71,7 @@ class ContextLayers(nn.Module):
     def __init__(self, config: IsoglossConfig, input_width: int) -> None:
         super().__init__()
         width = config.context_size
-        self.time_mask = (config.time_mask_prob, config.time_mask_length)
+        self.time_mask_prob, self.time_mask_length = config.time_mask_prob, config.time_mask_length
         self.projection = nn.Linear(input_width, width)
         self.merge = nn.Linear(_FRAMES_PER_STEP * width, width)
         self.blocks = nn.ModuleList(ContextBlock(config) for _ in range(config.context_layers))
@@ -81,7 +85,7 @@ class ContextLayers(nn.Module):
         mask = frame_mask(lengths, frames)[..., None].to(state.dtype)
         state = state * mask
         if self.training:
-            state = mask_time(state, *self.time_mask)
+            state = mask_time(state, self.time_mask_prob, self.time_mask_length)
         state = functional.pad(state, (0, 0, 0, -frames % _FRAMES_PER_STEP))
         state = self.merge(state.view(batch, -1, self.merge.in_features)).to(self.norm.weight.dtype)
         exits = []

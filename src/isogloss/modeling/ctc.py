@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
@@ -18,11 +20,11 @@ from isogloss.configuration.checkpoints import hub_options_of, read_config
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.configuration.families import depth_of, family_of
 from isogloss.errors import IsoglossError
-from isogloss.hub import Shareable, auto_reference, hub_name
-from isogloss.modeling.context import ContextLayers, LayerMix, standardize
+from isogloss.hub import LM_SETTINGS_FILE, PLAN_FILE, Shareable, auto_reference, hub_name
+from isogloss.modeling.context import BranchOutput, ContextLayers, LayerMix, standardize
 from isogloss.modeling.encoder import Encoder
 from isogloss.modeling.loading import load_encoder, load_stock_ctc, load_whole
-from isogloss.modeling.operations import ctc_loss, frame_mask, mask_time
+from isogloss.modeling.operations import Dropout, ctc_loss, frame_mask, mask_time
 from isogloss.modeling.tuning import add_lora, merge_lora, trained_modules
 from isogloss.processing.columns import CORPUS_COLUMNS
 
@@ -81,7 +83,7 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
         self.encoder = Encoder(config.encoder, encoder)
         self.mix = LayerMix(config, self.encoder.width) if config.mix_layers else None
         self.context = ContextLayers(config, self.encoder.width) if config.mix_layers else None
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         width = config.context_size if config.mix_layers else self.encoder.output_width
         self.lm_head = nn.Linear(width, config.vocab_size)
         self.post_init()
@@ -105,12 +107,15 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
             num_layers: By default, the part of the encoder that serves a new language best.
             settings: Any other field of `IsoglossConfig`.
         """
+        if unknown := sorted(settings.keys() - IsoglossConfig.__annotations__.keys()):
+            raise IsoglossError(f"{unknown[0]} is not a setting. See the fields of IsoglossConfig.")
         stock = read_config(encoder)
         if num_layers is None:
             num_layers = family_of(stock).useful_layers(depth_of(stock))
         pretrained = load_encoder(encoder, stock, num_layers)
         defaults = {"mix_layers": default_mix(num_layers), "encoder_name": hub_name(encoder)}
         config = IsoglossConfig(encoder_config=pretrained.config, **defaults | _from_processor(processor) | settings)
+        processor.check_fits(config)
         return cls(config, pretrained).eval()
 
     @classmethod
@@ -141,6 +146,12 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
         model.lm_head = stock.lm_head
         return model.eval()
 
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
+        """Save the model. The plan and the n-gram weights of an earlier model in the folder no longer hold, and go."""
+        for name in (PLAN_FILE, LM_SETTINGS_FILE):
+            Path(save_directory, name).unlink(missing_ok=True)
+        return super().save_pretrained(save_directory, *args, **kwargs)
+
     def adapt_to(self, processor: IsoglossProcessor) -> None:
         """Take on the alphabet and languages of `processor.extended(...)`. The trained rows of the head are kept."""
         old, new_rows = self.lm_head, len(processor.alphabet) - self.config.vocab_size
@@ -163,6 +174,17 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
         self._freeze()
         self.train(self.training)
 
+    def set_noise(self, strength: float) -> None:
+        """Use this share of the configured dropout and masks after the encoder."""
+        config = self.config
+        self.dropout.p = strength * config.dropout
+        if self.mix is not None and self.context is not None:
+            self.mix.dropout.p = strength * config.mix_dropout
+            self.mix.channel_mask_prob = strength * config.channel_mask_prob
+            self.context.time_mask_prob = strength * config.time_mask_prob
+            for block in self.context.blocks:
+                block.dropout.p = self.dropout.p
+
     def _freeze(self) -> None:
         self.encoder.requires_grad_(False)
         for module in trained_modules(self.encoder, self.config):
@@ -174,9 +196,14 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
             init.zeros_(module.weight)
         elif isinstance(module, nn.Linear | nn.Conv1d):
             # Torch's own scale. Transformers' fixed 0.02 starves the narrow convolutions.
-            bound = module.weight[0].numel() ** -0.5
+            bound = module.weight[0].numel() ** -0.5 * (0.1 if isinstance(module, BranchOutput) else 1)
             for parameter in module.parameters(recurse=False):
                 init.uniform_(parameter, -bound, bound)
+            if module is self.lm_head:
+                # Most frames are blanks. A network that must learn this first does so by ignoring the audio.
+                bias = torch.zeros_like(module.bias)
+                bias[self.config.blank] = math.log(self.config.vocab_size) + 2
+                init.copy_(module.bias, bias)
         else:
             super()._init_weights(module)
 

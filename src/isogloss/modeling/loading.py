@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from transformers import AutoModel, AutoModelForCTC, PreTrainedConfig, PreTrainedModel
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
+from isogloss.configuration.checkpoints import reading
 from isogloss.configuration.families import check_depth, family_of
 from isogloss.errors import IsoglossError
 
@@ -28,9 +28,8 @@ def load_whole(load: Callable[..., Any], name: Name, *args: Any, **options: Any)
 
     logger.addFilter(is_news)
     try:
-        model, report = load(name, *args, output_loading_info=True, **options)
-    except (OSError, SafetensorError) as error:
-        raise IsoglossError(f"Cannot load the weights of {name}. Copy or download it again. ({error})") from error
+        with reading(name, "weights"):
+            model, report = load(name, *args, output_loading_info=True, **options)
     finally:
         logger.removeFilter(is_news)
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")):

@@ -31,6 +31,19 @@ class Linear(nn.Linear):
         return linear(input, self.weight, self.bias)
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, drawing a random number for each value takes a fifth of a training step. This draws one for eight."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        dropped = round(256 * self.p)
+        if not self.training or input.device.type != "cpu" or not 0 < dropped < 256:
+            return super().forward(input)
+        count = input.numel()
+        octets = torch.empty(-(-count // 8), dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
+        kept = octets[:count].view(input.shape).ge_(dropped).to(input.dtype)
+        return input * kept.mul_(256 / (256 - dropped))
+
+
 def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.Tensor:
     """Convolve over frames. Seen as a channels-last image the state needs no copy, and gets the CPU's fast kernel."""
     image = state.transpose(1, 2).unsqueeze(2)

@@ -9,11 +9,16 @@ import numpy as np
 import transformers
 from transformers import AutoFeatureExtractor, BatchFeature, SequenceFeatureExtractor
 
+from isogloss.configuration.checkpoints import reading
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 
-_STOCK_EXTRACTORS = ("Wav2Vec2FeatureExtractor", "SeamlessM4TFeatureExtractor", "WhisperFeatureExtractor")
+_STOCK_EXTRACTORS = {
+    "Wav2Vec2FeatureExtractor": "waveform",
+    "SeamlessM4TFeatureExtractor": "filterbank",
+    "WhisperFeatureExtractor": "log-mel",
+}
 # 35 ms, which is one frame for every family. Shorter clips are padded with silence.
 _MIN_SAMPLES = 560
 
@@ -31,12 +36,14 @@ class IsoglossFeatureExtractor(Shareable, SequenceFeatureExtractor):
             raise IsoglossError(f"The encoder must use one of {', '.join(_STOCK_EXTRACTORS)} at 16 kHz, not {kind}.")
         super().__init__(feature_size=stock["feature_size"], sampling_rate=SAMPLING_RATE, padding_value=0.0)
         self.stock = {key: value for key, value in stock.items() if key != "processor_class"}
+        self.inputs = _STOCK_EXTRACTORS[kind]
         self._extractor = getattr(transformers, kind).from_dict(dict(self.stock))
 
     @classmethod
     def from_encoder(cls, name_or_path: str, **hub_options: Any) -> IsoglossFeatureExtractor:
         """Wrap the feature extractor of a stock checkpoint."""
-        return cls(AutoFeatureExtractor.from_pretrained(name_or_path, **hub_options).to_dict())
+        with reading(name_or_path, "feature extractor"):
+            return cls(AutoFeatureExtractor.from_pretrained(name_or_path, **hub_options).to_dict())
 
     @property
     def model_input_names(self) -> list[str]:
@@ -68,7 +75,7 @@ class IsoglossFeatureExtractor(Shareable, SequenceFeatureExtractor):
             samples, sampling_rate=SAMPLING_RATE, padding="longest", truncation=False, pad_to_multiple_of=None
         )
         features = np.asarray(extracted[self.model_input_names[0]][0])
-        return features.T if self.stock["feature_extractor_type"] == "WhisperFeatureExtractor" else features
+        return features.T if self.inputs == "log-mel" else features
 
 
 def _is_batch(audio: Any) -> bool:

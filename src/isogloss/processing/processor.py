@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import BatchFeature, ProcessorMixin
 
-from isogloss.configuration.checkpoints import hub_options_of, read_config
+from isogloss.configuration.checkpoints import hub_options_of, read_config, reading
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.configuration.families import DEFAULT_ENCODER
+from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable, auto_reference
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.columns import corpus_languages, normalized_texts
@@ -83,18 +84,31 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         name, hub_options = str(pretrained_model_name_or_path), hub_options_of(kwargs)
         config = read_config(name, optional=True, **hub_options)
         if config is None or isinstance(config, IsoglossConfig):
-            return super().from_pretrained(name, **kwargs)
+            with reading(name, "processor"):
+                return super().from_pretrained(name, **kwargs)
         tokenizer = IsoglossTokenizer.from_stock(name, config.vocab_size, config.pad_token_id or 0, **hub_options)
         return cls(IsoglossFeatureExtractor.from_encoder(name, **hub_options), tokenizer)
 
     def extended(self, corpus: Dataset, *, units: Iterable[str] = (), markers: Iterable[str] = ()) -> IsoglossProcessor:
         """A copy that also has the corpus's letters, for the corpus's languages. Old letters keep their ids."""
+        if "text" not in getattr(corpus, "column_names", ()):
+            raise IsoglossError("The processor needs a dataset with a text column. Read the corpus with load_corpus.")
         old, languages = self.normalizer, corpus_languages(corpus) or self.languages
         language = languages[0] if len(languages) == 1 else None
         normalizer = Normalizer(old.case, (*old.units, *units), (*old.markers, *markers), language)
         alphabet = self.alphabet.extended(normalized_texts(corpus, normalizer), normalizer.units)
         tokenizer = IsoglossTokenizer(alphabet=alphabet, normalizer=normalizer)
         return type(self)(self.feature_extractor, tokenizer, languages)
+
+    def check_fits(self, config: IsoglossConfig) -> None:
+        """Refuse a model that this processor was not made for."""
+        if self.feature_extractor.inputs != config.family.inputs:
+            raise IsoglossError("The processor is for another kind of encoder. Give from_corpus the model's encoder.")
+        if len(self.alphabet) != config.vocab_size:
+            raise IsoglossError(
+                "The processor's alphabet is not the model's. Load both from one folder, or after extending the "
+                "processor call model.adapt_to(processor)."
+            )
 
     def __call__(
         self,

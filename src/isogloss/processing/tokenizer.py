@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoTokenizer, PreTrainedTokenizer, Wav2Vec2CTCTokenizer
 
+from isogloss.configuration.checkpoints import reading
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable, auto_reference
 from isogloss.processing.alphabet import Alphabet
@@ -60,7 +61,8 @@ class IsoglossTokenizer(Shareable, Wav2Vec2CTCTokenizer):
     @classmethod
     def from_stock(cls, name_or_path: str, vocab_size: int, blank: int, **hub_options: Any) -> IsoglossTokenizer:
         """The alphabet of a stock CTC checkpoint with `vocab_size` logit columns, and a normaliser in its case."""
-        stock = AutoTokenizer.from_pretrained(name_or_path, **hub_options)
+        with reading(name_or_path, "alphabet"):
+            stock = AutoTokenizer.from_pretrained(name_or_path, **hub_options)
         separators = {getattr(stock, "word_delimiter_token", None), "▁", " "}
         controls = set(stock.all_special_tokens)
 

@@ -12,7 +12,7 @@ from isogloss.errors import IsoglossError
 from isogloss.training.hardware import device_type, fast_precision
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS
 
-ENCODER_LEARNING_RATES = {"head": 0.0, "lora": 5e-4, "full": 5e-5}
+ENCODER_LEARNING_RATES = {"lora": 5e-4, "full": 5e-5}
 
 
 @dataclass
@@ -24,6 +24,8 @@ class IsoglossTrainingArguments(TrainingArguments):
         speeds: Each epoch hears each utterance at one of these speeds. Each speed is encoded and cached once.
         learning_rate: For the layer mix, the context layers and the CTC head.
         encoder_learning_rate: For whatever trains inside the encoder. By default it follows the model's `tune`.
+        noise_warmup_epochs: Dropout and masks grow from nothing to the model's settings over this many epochs. They
+            guard against learning the corpus by heart, and before that is possible they only slow learning down.
         max_minutes: A limit on `train`, encoding included. If the steps do not fit, the learning-rate schedule is
             hurried so that it still ends in time. Such a run is not reproducible.
         max_utterance_seconds: Longer rows are named and left out.
@@ -33,6 +35,7 @@ class IsoglossTrainingArguments(TrainingArguments):
     batch_seconds: float = 24.0
     speeds: list[float] = field(default_factory=lambda: [0.9, 1.0, 1.1])
     encoder_learning_rate: float | None = None
+    noise_warmup_epochs: float = 30.0
     max_minutes: float | None = None
     max_utterance_seconds: float = MAX_UTTERANCE_SECONDS
     save_frozen_weights: bool = True
@@ -61,6 +64,8 @@ class IsoglossTrainingArguments(TrainingArguments):
             precision = fast_precision(device)
             self.bf16 = precision == torch.bfloat16 and not self.fp16
             self.fp16: bool = self.fp16 or precision == torch.float16
+        if self.greater_is_better is None and (self.metric_for_best_model or "").endswith(("cer", "wer")):
+            self.greater_is_better: bool | None = False
         super().__post_init__()
 
     @property
@@ -69,13 +74,15 @@ class IsoglossTrainingArguments(TrainingArguments):
         return torch.bfloat16 if self.bf16 else torch.float16 if self.fp16 else torch.float32
 
     def keep_best_checkpoint(self) -> None:
-        """Unless evaluation is already scheduled, score the dev set at every save and end with the lowest CER."""
-        if self.eval_strategy != IntervalStrategy.NO:
-            return
+        """Score the dev set at every save, and end with the lowest CER unless another metric was chosen."""
         saves = self.save_strategy in (SaveStrategy.STEPS, SaveStrategy.EPOCH)
-        self.eval_strategy: IntervalStrategy = IntervalStrategy(self.save_strategy.value if saves else "steps")
-        self.eval_steps = self.save_steps
-        self.load_best_model_at_end = saves
+        if self.eval_strategy == IntervalStrategy.NO:
+            self.eval_strategy: IntervalStrategy = IntervalStrategy(self.save_strategy.value if saves else "steps")
+            self.eval_steps: float | None = self.save_steps
+        elif saves:  # Only a checkpoint that was saved can be the best.
+            self.save_strategy: SaveStrategy = SaveStrategy(self.eval_strategy.value)
+            self.save_steps = self.eval_steps or self.save_steps
+        self.load_best_model_at_end = self.save_strategy != SaveStrategy.NO
         if self.metric_for_best_model is None:
             self.metric_for_best_model: str | None = "cer"
             self.greater_is_better = False

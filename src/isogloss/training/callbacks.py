@@ -1,4 +1,4 @@
-"""Keeping a run to its time limit, and showing how far it is."""
+"""What happens between steps: keeping to a time limit, raising the noise, and showing progress."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import torch
 from accelerate import Accelerator
 from tqdm.auto import tqdm
 from transformers import TrainerCallback, TrainerControl, TrainerState
-from transformers.trainer_utils import IntervalStrategy, SaveStrategy
+from transformers.trainer_utils import IntervalStrategy, SaveStrategy, unwrap_peft_model
 
 from isogloss.progress import progress_bar
 from isogloss.training.arguments import IsoglossTrainingArguments as Arguments
@@ -54,6 +54,17 @@ class TimeLimit(TrainerCallback):
         control.should_evaluate = report and args.eval_strategy != IntervalStrategy.NO
         control.should_save = report and args.save_strategy != SaveStrategy.NO
         control.should_training_stop |= progress >= 1
+
+
+class NoiseWarmup(TrainerCallback):
+    """Carries out `noise_warmup_epochs`."""
+
+    def on_step_begin(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        warmup = args.noise_warmup_epochs
+        unwrap_peft_model(kwargs["model"]).set_noise(min(1.0, (state.epoch or 0) / warmup) if warmup else 1.0)
+
+    def on_train_end(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        unwrap_peft_model(kwargs["model"]).set_noise(1.0)
 
 
 class ProgressBar(TrainerCallback):

@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 import xxhash
-from transformers import PreTrainedConfig
+from safetensors.torch import save_file
+from transformers import PreTrainedConfig, Trainer
 
 from isogloss.errors import IsoglossError
+from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.processing.alphabet import Alphabet
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.batches import Example
@@ -24,6 +27,7 @@ _ARGUMENTS = (
     "gradient_accumulation_steps",
     "learning_rate",
     "max_steps",
+    "noise_warmup_epochs",
     "num_train_epochs",
     "seed",
     "speeds",
@@ -31,6 +35,63 @@ _ARGUMENTS = (
     "weight_decay",
     "world_size",
 )
+
+
+class CheckpointingTrainer(Trainer):
+    """A `Trainer` whose checkpoints hold no local path, and resume only the run that wrote them."""
+
+    _run: dict[str, Any]  # from `describe_run`
+    _saving_checkpoint = False
+
+    def _checkpoint_to_resume(self, request: str | bool | None) -> str | None:
+        if not request:
+            return None
+        checkpoint = last_checkpoint(self.args.output_dir) if request is True else Path(request)
+        if checkpoint is None or not (checkpoint / RUN_FILE).exists():
+            raise IsoglossError(f"There is no whole checkpoint to resume in {checkpoint or self.args.output_dir}.")
+        refuse_changes(json.loads((checkpoint / RUN_FILE).read_bytes()), self._run)
+        return str(checkpoint)
+
+    def _save(self, output_dir: str | None = None, state_dict: dict[str, torch.Tensor] | None = None) -> None:
+        """Save as `Trainer` does, but without the pickled arguments, which hold local paths."""
+        folder = Path(output_dir or self.args.output_dir)
+        if not self.args.should_save:
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        if self._saving_checkpoint and not self.args.save_frozen_weights and isinstance(self.model, IsoglossForCTC):
+            trained = {name: weight.detach() for name, weight in self.model.named_parameters() if weight.requires_grad}
+            save_file(trained, folder / "model.safetensors")
+            return
+        self.model.save_pretrained(folder, state_dict=state_dict)
+        self.processing_class.save_pretrained(folder)
+
+    def _save_checkpoint(self, model: torch.nn.Module, trial: Any) -> None:
+        self._saving_checkpoint = True
+        try:
+            super()._save_checkpoint(model, trial)
+        finally:
+            self._saving_checkpoint = False
+        if self.args.should_save:
+            _seal(Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}"), self._run)
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        """A small dev set often gives the same score twice. The later checkpoint has trained more, so it wins."""
+        name = (self.args.metric_for_best_model or "").removeprefix("eval_")
+        if metrics.get(f"eval_{name}") == self.state.best_metric:
+            self.state.best_metric = None
+        return super()._determine_best_metric(metrics, trial)
+
+    def _init_training_state(self, *args: Any) -> tuple[int, int]:
+        position = super()._init_training_state(*args)
+        best = Path(self.args.output_dir, f"checkpoint-{self.state.best_global_step}")
+        if best.is_dir():  # The saved state names its step, not its path.
+            self.state.best_model_checkpoint = str(best)
+        return position
+
+    def _issue_warnings_after_load(self, load_result: Any) -> None:
+        trained = {name for name, weight in self.model.named_parameters() if weight.requires_grad}
+        if missing := sorted(trained.intersection(load_result.missing_keys)):
+            raise IsoglossError(f"The checkpoint lacks {missing[0]}, so it is not of this model. Start a new run.")
 
 
 def describe_run(
@@ -63,7 +124,7 @@ def last_checkpoint(folder: str | Path) -> Path | None:
     return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
 
-def seal(checkpoint: Path, run: Mapping[str, Any]) -> None:
+def _seal(checkpoint: Path, run: Mapping[str, Any]) -> None:
     """Take the local path out of the trainer's state, then mark the checkpoint as whole."""
     state_file = checkpoint / "trainer_state.json"
     state = json.loads(state_file.read_text(encoding="utf-8")) | {"best_model_checkpoint": None}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import torch
 
+from isogloss.modeling.operations import linear
+
 # Operations a second that stand in for a measurement where a plan must be the same on every run.
 _NOMINAL_RATES = {"cpu": 4e11, "cuda": 5e13}
 _OTHER_NOMINAL_RATE = 2e12
@@ -36,12 +38,14 @@ class Hardware:
         precision: The type that training computes in.
         rate: Floating-point operations a second in matrix products of that type.
         exact_rate: The same in float32, which scoring uses.
+        memory: Bytes on a CUDA device. Elsewhere, those of a modest laptop.
     """
 
     device: str
     precision: str
     rate: float
     exact_rate: float
+    memory: float = 8e9
 
     @classmethod
     def detect(cls, *, measure: bool) -> Hardware:
@@ -52,9 +56,11 @@ class Hardware:
             _measure_rate(device, dtype) if measure else _NOMINAL_RATES.get(device, _OTHER_NOMINAL_RATE)
             for dtype in (precision, torch.float32)
         ]
-        return cls(device, str(precision).removeprefix("torch."), rates[0], rates[1])
+        memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else cls.memory
+        return cls(device, str(precision).removeprefix("torch."), rates[0], rates[1], memory)
 
 
+@torch.no_grad()
 def _measure_rate(device: str, dtype: torch.dtype) -> float:
     """The median rate of products the size of an encoder's, over a third of a second."""
     rows, width = (1024, 1024) if device == "cpu" else (8192, 2048)
@@ -63,6 +69,6 @@ def _measure_rate(device: str, dtype: torch.dtype) -> float:
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < 0.3:
         start = time.perf_counter()
-        torch.nn.functional.linear(state, weight)[0, 0].item()  # Reading a value waits for the device.
+        linear(state, weight)[0, 0].item()  # Reading a value waits for the device.
         times.append(time.perf_counter() - start)
     return 2 * rows * weight.numel() / sorted(times)[len(times) // 2]

@@ -10,6 +10,7 @@ from huggingface_hub import CommitInfo
 from transformers import Trainer
 from transformers.trainer_utils import HubStrategy, unwrap_peft_model
 
+from isogloss.errors import IsoglossError
 from isogloss.hub import prepare_repository, push_folder
 from isogloss.training.card import CARD_FILE, DevScores, is_our_card, write_card
 
@@ -45,15 +46,19 @@ class PublishingTrainer(Trainer):
         self._write_card(Path(self.args.output_dir))
 
     def _write_card(self, folder: Path) -> None:
-        if not self.args.should_save:
+        if not self.args.should_save or unwrap_peft_model(self.model) is not self.model:  # peft writes its own.
             return
         if (folder / CARD_FILE).exists() and not is_our_card(folder / CARD_FILE):
             logger.warning(f"{folder / CARD_FILE} is your own text, so it is kept. Delete it to get a new model card.")
             return
-        config = unwrap_peft_model(self.model).config
-        write_card(folder, config, self.card_settings(), self.score_saved(folder), self.hub_model_id)
+        write_card(folder, self.model.config, self.card_settings(), self.score_saved(folder), self.hub_model_id)
 
     def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        if unwrap_peft_model(self.model) is not self.model:
+            raise IsoglossError(
+                "A peft wrapper saves its matrices alone, with the local path of its base. Push the model that "
+                "merge_and_unload() gives."
+            )
         if self.is_world_process_zero():
             name = self.args.hub_model_id or Path(self.args.output_dir).resolve().name
             self.hub_model_id = prepare_repository(

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset
-from safetensors.torch import save_file
 from transformers import EvalPrediction, PrinterCallback, ProgressCallback
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput, unwrap_peft_model
 
@@ -24,11 +23,12 @@ from isogloss.features.store import FeatureStore
 from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
-from isogloss.training import checkpoints
-from isogloss.training.arguments import ENCODER_LEARNING_RATES, IsoglossTrainingArguments
+from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.batches import CachedLoader, DurationSampler, Example, make_examples
-from isogloss.training.callbacks import ProgressBar, TimeLimit
+from isogloss.training.callbacks import NoiseWarmup, ProgressBar, TimeLimit
 from isogloss.training.card import DevScores
+from isogloss.training.checkpoints import CheckpointingTrainer, describe_run
+from isogloss.training.optimizer import parameter_groups
 from isogloss.training.publishing import PublishingTrainer
 from isogloss.training.rows import Checked, report_exclusions, usable_rows
 from isogloss.training.scoring import score_folder
@@ -36,14 +36,15 @@ from isogloss.training.scoring import score_folder
 logger = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 32
+_UNLEARNED_CER = 0.75
 _BLANK_RUN = (
-    "The model writes nothing or almost nothing. Likely causes: too few steps (allow more time or epochs), a learning "
-    "rate that is too high, transcripts that do not belong to their recordings (run `isogloss check`), or too little "
-    "speech for so many letters."
+    "The model has not learned: even on its training rows, its output is blank or nearly all wrong. Likely causes: too "
+    "few steps (allow more time or epochs), a learning rate that is too high, transcripts that do not belong to their "
+    "recordings (run `isogloss check`), or too little speech for so many letters."
 )
 
 
-class IsoglossTrainer(PublishingTrainer):
+class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
     """Trains an `IsoglossForCTC` on corpora: anything that `load_corpus` reads.
 
     Rows that cannot be used are named and left out before the first step. The frozen part of the encoder runs once
@@ -78,8 +79,8 @@ class IsoglossTrainer(PublishingTrainer):
         self._bar, self._time_limit = ProgressBar(), TimeLimit(self.accelerator)
         for printer in (PrinterCallback, ProgressCallback):
             self.remove_callback(printer)
-        self.add_callback(self._time_limit)
-        self.add_callback(self._bar)
+        for callback in (NoiseWarmup(), self._time_limit, self._bar):
+            self.add_callback(callback)
         self._examples: dict[tuple[int, bool], tuple[Any, list[Example]]] = {}
         self._store: FeatureStore | None = None
 
@@ -97,25 +98,16 @@ class IsoglossTrainer(PublishingTrainer):
         train = self.examples_of(self.train_dataset, training=True)
         devs = self.eval_dataset.values() if isinstance(self.eval_dataset, dict) else [self.eval_dataset]
         dev = [example for corpus in devs if corpus is not None for example in self.examples_of(corpus)]
-        self._run = checkpoints.describe_run(
-            train, dev, self.processing_class.alphabet, self.recognizer.config, self.args
-        )
+        self._run = describe_run(train, dev, self.processing_class.alphabet, self.recognizer.config, self.args)
         resume_from_checkpoint = self._checkpoint_to_resume(resume_from_checkpoint)
         self._store = None  # The frozen weights may have changed since the last call.
         with self.args.main_process_first(desc="encoding"):
             self._fill([*dev, *train])
         output = super().train(resume_from_checkpoint, **kwargs)
+        # accelerate has wrapped the model's forward in mixed precision. The user gets back the model that is saved.
+        self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         self._conclude(train, has_dev=bool(dev))
         return output
-
-    def _checkpoint_to_resume(self, request: str | bool | None) -> str | None:
-        if not request:
-            return None
-        checkpoint = checkpoints.last_checkpoint(self.args.output_dir) if request is True else Path(request)
-        if checkpoint is None or not (checkpoint / checkpoints.RUN_FILE).exists():
-            raise IsoglossError(f"There is no whole checkpoint to resume in {checkpoint or self.args.output_dir}.")
-        checkpoints.refuse_changes(json.loads((checkpoint / checkpoints.RUN_FILE).read_bytes()), self._run)
-        return str(checkpoint)
 
     def _conclude(self, train: list[Example], has_dev: bool) -> None:
         """Warn of a model that learned nothing. Without dev data, also show how it does on its training rows."""
@@ -124,7 +116,7 @@ class IsoglossTrainer(PublishingTrainer):
         hypotheses = [self.processing_class.decode(row) for row in ids]
         if not has_dev:
             self._show("training", sample, hypotheses)
-        if 10 * sum(map(len, hypotheses)) < sum(len(example.text) for example in sample):
+        if (score([example.text for example in sample], hypotheses)["cer"] or 0) > _UNLEARNED_CER:
             logger.warning(_BLANK_RUN)
 
     # Data
@@ -140,6 +132,7 @@ class IsoglossTrainer(PublishingTrainer):
                 corpus = usable_rows(load_corpus(source), processor.normalizer, config.frames, limit)
             examples = make_examples(corpus, processor, config, self.args.speeds if training else (1.0,))
             if training:
+                _refuse_unknown_letters(examples, processor)
                 examples.sort(key=lambda example: (example.takes[0].fingerprint, example.text))
             self._examples[key] = source, examples  # Holding the source keeps its id from being reused.
         return self._examples[key][1]
@@ -227,28 +220,13 @@ class IsoglossTrainer(PublishingTrainer):
     # Optimising
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
-        """One learning rate for the encoder and one for the rest. Weight decay reaches only matrices and kernels."""
         if self.optimizer is None:
-            recognizer, args = self.recognizer, self.args
-            encoder_rate = args.encoder_learning_rate
-            if encoder_rate is None:
-                encoder_rate = ENCODER_LEARNING_RATES[recognizer.config.tune] or ENCODER_LEARNING_RATES["lora"]
-            groups: dict[tuple[bool, bool], list[torch.Tensor]] = {}
-            for name, weight in recognizer.named_parameters():
-                if weight.requires_grad:
-                    decays = weight.ndim > 1 and not name.startswith("mix.")
-                    groups.setdefault((name.startswith("encoder."), decays), []).append(weight)
-            settings = [
-                {
-                    "params": weights,
-                    "lr": encoder_rate if inside else args.learning_rate,
-                    "weight_decay": args.weight_decay * decays,
-                }
-                for (inside, decays), weights in sorted(groups.items())
-            ]
-            optimizer, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(args, self.model)
-            self.optimizer: torch.optim.Optimizer | None = optimizer(settings, **options)
+            kind, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(self.args, self.model)
+            self.optimizer: torch.optim.Optimizer | None = kind(parameter_groups(self.recognizer, self.args), **options)
         return self.optimizer
+
+    def compute_loss_context_manager(self) -> AbstractContextManager:
+        return self.accelerator.autocast()
 
     def floating_point_ops(self, inputs: Any) -> int:
         return 0  # Trainer's estimate is for text models, and counts the weights anew at every step.
@@ -261,49 +239,20 @@ class IsoglossTrainer(PublishingTrainer):
         return settings | {"steps_run": self.state.global_step}
 
     def score_saved(self, folder: Path) -> DevScores | None:
-        if self.eval_dataset is None or isinstance(self.eval_dataset, dict) or self.model is not self.recognizer:
+        if self.eval_dataset is None or isinstance(self.eval_dataset, dict):
             return None
         corpora = [load_corpus(source) for source in (self.train_dataset, self.eval_dataset) if source is not None]
         kind = split_kind(*corpora) if len(corpora) == 2 else "unknown-speaker"
         return score_folder(folder, self.examples_of(self.eval_dataset), kind)[0]
 
-    # Checkpoints
 
-    def _save(self, output_dir: str | None = None, state_dict: dict[str, torch.Tensor] | None = None) -> None:
-        """Save as `Trainer` does, but without the pickled arguments, which hold local paths."""
-        folder = Path(output_dir or self.args.output_dir)
-        if not self.args.should_save:
-            return
-        folder.mkdir(parents=True, exist_ok=True)
-        if self._saving_checkpoint and not self.args.save_frozen_weights and self.model is self.recognizer:
-            trained = {name: weight.detach() for name, weight in self.model.named_parameters() if weight.requires_grad}
-            save_file(trained, folder / "model.safetensors")
-            return
-        self.model.save_pretrained(folder, state_dict=state_dict)
-        self.processing_class.save_pretrained(folder)
-
-    _saving_checkpoint = False
-
-    def _save_checkpoint(self, model: torch.nn.Module, trial: Any) -> None:
-        self._saving_checkpoint = True
-        try:
-            super()._save_checkpoint(model, trial)
-        finally:
-            self._saving_checkpoint = False
-        if self.args.should_save:
-            checkpoints.seal(Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}"), self._run)
-
-    def _init_training_state(self, *args: Any) -> tuple[int, int]:
-        position = super()._init_training_state(*args)
-        best = Path(self.args.output_dir, f"checkpoint-{self.state.best_global_step}")
-        if best.is_dir():  # The saved state names its step, not its path.
-            self.state.best_model_checkpoint = str(best)
-        return position
-
-    def _issue_warnings_after_load(self, load_result: Any) -> None:
-        trained = {name for name, weight in self.model.named_parameters() if weight.requires_grad}
-        if missing := sorted(trained.intersection(load_result.missing_keys)):
-            raise IsoglossError(f"The checkpoint lacks {missing[0]}, so it is not of this model. Start a new run.")
+def _refuse_unknown_letters(examples: list[Example], processor: IsoglossProcessor) -> None:
+    for example in examples:
+        if missing := processor.alphabet.missing(example.text):
+            raise IsoglossError(
+                f"{example.origin}: the model's alphabet lacks {' '.join(missing)}. Add the corpus's letters with "
+                "`processor = processor.extended(corpus)` and `model.adapt_to(processor)`."
+            )
 
 
 def _check_parts(model: Any, args: Any, collator: Any, processor: Any) -> None:
@@ -315,5 +264,4 @@ def _check_parts(model: Any, args: Any, collator: Any, processor: Any) -> None:
         raise IsoglossError("IsoglossTrainer needs the model's IsoglossProcessor as processing_class.")
     if collator is not None and type(collator) is not IsoglossCollator:
         raise IsoglossError("IsoglossTrainer batches cached features. For a collator of your own, use a plain Trainer.")
-    if len(processor.alphabet) != model.config.vocab_size:
-        raise IsoglossError("The processor's alphabet is not the model's. Call model.adapt_to(processor) first.")
+    processor.check_fits(model.config)

@@ -13,27 +13,32 @@ if TYPE_CHECKING:
 
 _FRAMES = 50  # in a second
 # The share of the matrix-product rate that is reached: by an encoder, and by the narrow layers after it.
-_ENCODER_EFFICIENCY, _HEAD_EFFICIENCY = 0.7, 0.25
+_ENCODER_EFFICIENCY, _HEAD_EFFICIENCY = 0.67, 0.5
 _AUDIO_SECONDS = 0.003  # to decode a second of audio and take its spectrum
+_STEP_SECONDS = 0.033  # whatever the batch: Python, the optimiser and the many small operations
 _SCORINGS = 10
-_SAVING_SECONDS = 6.0
+_SAVING_SECONDS = 4.0
+_CACHED_STATES = 3  # of 2 bytes a value
+_ACTIVATION_BYTES = 120  # kept for the backward pass, for each value of a tuned layer's state
 
 
 @dataclass(frozen=True)
 class Costs:
-    """Seconds.
+    """What a run takes: seconds, and room in the cache.
 
     Attributes:
         encoding: To fill an empty cache with the training speech.
         epoch: For one pass over it.
         monitoring: To encode the dev set and score it during training.
         closing: To save the model, load it again and score it exactly.
+        cache_bytes: For the features of all the speech.
     """
 
     encoding: float
     epoch: float
     monitoring: float
     closing: float
+    cache_bytes: float
 
     @property
     def fixed(self) -> float:
@@ -54,6 +59,7 @@ class Costs:
         speech_seconds: float,
         speeds: int,
         dev_seconds: float,
+        batch_seconds: float,
     ) -> Costs:
         """The top `tuned_layers` layers get gradients: for their own weights too, if `trains_layers`."""
         rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, _layer_operations(encoder), _front_operations(encoder)
@@ -64,10 +70,16 @@ class Costs:
         exact = _AUDIO_SECONDS + (front + layers * layer) / (hardware.exact_rate * _ENCODER_EFFICIENCY)
         return cls(
             encoding=speech_seconds * speeds * frozen,
-            epoch=speech_seconds * (3 * head + (3.5 if trains_layers else 2.3) * tuned),
+            epoch=speech_seconds * (3 * head + (3.5 if trains_layers else 2.3) * tuned + _STEP_SECONDS / batch_seconds),
             monitoring=dev_seconds * (frozen + _SCORINGS * (tuned + head)),
             closing=_SAVING_SECONDS + dev_seconds * exact,
+            cache_bytes=(speech_seconds * speeds + dev_seconds) * _FRAMES * encoder.hidden_size * 2 * _CACHED_STATES,
         )
+
+
+def most_batch_seconds(encoder: PreTrainedConfig, tuned_layers: int, hardware: Hardware) -> float:
+    """The audio whose activations take two fifths of the device's memory."""
+    return max(4.0, 0.4 * hardware.memory // (_FRAMES * _ACTIVATION_BYTES * encoder.hidden_size * max(tuned_layers, 1)))
 
 
 def _layer_operations(encoder: PreTrainedConfig) -> float:

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 from isogloss.configuration.families import depth_of, family_of
 from isogloss.training.arguments import ENCODER_LEARNING_RATES
 from isogloss.training.hardware import Hardware
-from isogloss.workflows.costs import Costs
+from isogloss.workflows.costs import Costs, most_batch_seconds
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig
 
 _ALL_SPEEDS, _OWN_SPEED = (0.9, 1.0, 1.1), (1.0,)
-_FEWEST_LAYERS = 4
+_DEPTHS = (24, 16, 12, 8, 6, 4)
+_FEWEST_PERTURBED_LAYERS = 6
+_ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.
 
 
@@ -95,9 +97,11 @@ class Job:
         speech_seconds: The training speech.
         dev_seconds: The dev speech.
         symbols: The size of the alphabet.
-        start: "new" for a new model; "ours" or "stock" to continue one, whose depth is then settled.
+        start: "new" for a new model; to continue one, whose depth is then settled, "ours", or "stock" if its head
+            is a stock checkpoint's.
         layers, tune, epochs, max_steps, max_minutes, seed: What the user asked for.
         spent_seconds: How long the run has taken so far.
+        cache_bytes: The most that the cache may hold.
     """
 
     name: str
@@ -113,6 +117,7 @@ class Job:
     max_minutes: float | None = None
     seed: int = 0
     spent_seconds: float = 0.0
+    cache_bytes: float = math.inf
 
     @property
     def reproducible(self) -> bool:
@@ -126,17 +131,19 @@ def default_minutes(speech_seconds: float) -> float:
 
 
 def make_plan(job: Job, hardware: Hardware) -> Plan:
-    """The most ambitious plan that leaves enough of the time for training."""
+    """The most ambitious plan whose features fit the cache, and whose encoding leaves enough time for training."""
     minutes = job.max_minutes or default_minutes(job.speech_seconds)
     available = 60 * minutes - (0 if job.reproducible else job.spent_seconds)
-    plans = list(_candidates(job, hardware, None if job.reproducible else minutes))
-    for plan in plans:
-        costs = plan_costs(plan, job, hardware)
-        if costs.fixed + costs.encoding + _wanted_epochs(plan) * costs.epoch <= available:
+    for plan in _candidates(job, hardware, None if job.reproducible else minutes):
+        costs, epochs = plan_costs(plan, job, hardware), plan.epochs or math.inf
+        free = available - costs.fixed
+        # Training gets half of the time if it can use that much, and never fewer epochs than it takes to learn.
+        training = min(epochs * costs.epoch, max(free / 2, _ENOUGH_EPOCHS * costs.epoch))
+        if costs.encoding + training <= free and costs.cache_bytes <= job.cache_bytes:
             return plan
     if job.reproducible:
         return plan
-    share = (available - costs.fixed) / (costs.encoding + _FEWEST_EPOCHS * costs.epoch)
+    share = free / (costs.encoding + _FEWEST_EPOCHS * costs.epoch)
     least = 60 / job.speech_seconds  # A minute of speech stays whatever the time.
     return replace(plan, share=min(1.0, math.ceil(100 * max(share, least)) / 100))
 
@@ -155,6 +162,7 @@ def plan_costs(plan: Plan, job: Job, hardware: Hardware) -> Costs:
         speech_seconds=job.speech_seconds * plan.share,
         speeds=len(plan.speeds),
         dev_seconds=job.dev_seconds,
+        batch_seconds=plan.batch_seconds,
     )
 
 
@@ -163,11 +171,15 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
     gpu, hours = hardware.device == "cuda", job.speech_seconds / 3600
     # A stock head is one linear layer, which alone cannot learn a language.
     tune = job.tune or ("lora" if job.start == "stock" or (gpu and hours >= 1) else "head")
-    batch = 24.0 * min(8 if gpu else 2, max(1, round(math.sqrt(3 * hours))))
+    batch = 24.0 * min(8 if gpu else 2, max(1, math.floor(math.sqrt((6 if gpu else 1.5) * hours))))
     batch = min(batch, max(4.0, round(job.speech_seconds / 12)))  # A tiny corpus still gets a dozen steps an epoch.
     epochs = min(120, max(20, round((100 if tune == "head" else 40) / math.sqrt(3 * hours))))
-    for layers, tuned_layers in _depths(job, tune):
-        for speeds in (_ALL_SPEEDS, _OWN_SPEED) if layers <= 6 or job.layers or job.start != "new" else (_ALL_SPEEDS,):
+    depths = _depths(job, tune)
+    # Three speeds are worth more than depth, down to a point.
+    perturbed = [depth for depth in depths if depth[0] >= min(_FEWEST_PERTURBED_LAYERS, depths[0][0])]
+    for speeds, choices in ((_ALL_SPEEDS, perturbed), (_OWN_SPEED, depths)):
+        for layers, tuned_layers in choices:
+            tuned = 0 if tune == "head" else tuned_layers or layers
             yield Plan(
                 encoder=job.name,
                 layers=layers,
@@ -176,9 +188,9 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
                 context_size=None if job.start != "new" else 384 if gpu and hours >= 1 else 192,
                 speeds=speeds,
                 share=1.0,
-                batch_seconds=batch,
+                batch_seconds=min(batch, most_batch_seconds(job.encoder, tuned, hardware)),
                 learning_rate=3e-3 if job.start == "new" else 1e-3,
-                encoder_learning_rate=ENCODER_LEARNING_RATES[tune] or None,
+                encoder_learning_rate=ENCODER_LEARNING_RATES.get(tune),
                 epochs=None if job.max_steps else job.epochs or epochs,
                 max_steps=job.max_steps,
                 max_minutes=minutes,
@@ -197,10 +209,5 @@ def _depths(job: Job, tune: str) -> list[tuple[int, int | None]]:
         fewer = [count for count in (layers // 2, layers // 4) if count and tune == "lora"]
         return [(layers, count) for count in (None, *fewer)]
     deepest = family_of(job.encoder).useful_layers(depth)
-    depths = [*range(deepest, _FEWEST_LAYERS, -2), min(deepest, _FEWEST_LAYERS)]
+    depths = [deepest, *(layers for layers in _DEPTHS if layers < deepest)]
     return [(layers, max(1, layers // 2) if tune == "lora" else None) for layers in depths]
-
-
-def _wanted_epochs(plan: Plan) -> float:
-    """The epochs that are worth more than a deeper encoder."""
-    return min(plan.epochs or math.inf, max(10, 40 / math.sqrt(max(plan.speech_minutes, 5) / 20)))

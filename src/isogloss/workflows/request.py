@@ -16,7 +16,19 @@ if TYPE_CHECKING:
     from isogloss.corpus.loading import Source
     from isogloss.processing.normalizer import Case
 
-_DECIDING = ("encoder", "init", "layers", "tune", "epochs", "max_steps", "seed", "units", "markers", "case")
+_DECIDING = (
+    "encoder",
+    "init",
+    "layers",
+    "tune",
+    "epochs",
+    "max_steps",
+    "max_minutes",
+    "seed",
+    "units",
+    "markers",
+    "case",
+)
 
 
 @dataclass(frozen=True)

@@ -36,10 +36,10 @@ class StartingPoint:
         ours = isinstance(config, IsoglossConfig)
         if ours and not request.init:
             raise IsoglossError(f"{self._source} is an isogloss model. To train it further, pass it as --init.")
-        self.kind = "ours" if ours else "stock" if request.init else "new"
+        self.kind = "new" if not request.init else "ours" if ours and config.mix_layers else "stock"
         self.encoder_config = config.encoder if ours else config
         self.name = (config.encoder_name if ours else hub_name(self._source)) or self.encoder_config.model_type
-        if self.kind == "stock":
+        if request.init and not ours:
             require_ctc_head(self._source, config)
         check_depth(self._source, self.encoder_config, request.layers or 1)
         self.normalizer = self.processor_for(corpus).normalizer

@@ -14,7 +14,8 @@ from datasets import Dataset
 from transformers import set_seed
 
 from isogloss.corpus import Split, load_corpus
-from isogloss.hub import PLAN_FILE, prepare_repository, push_folder
+from isogloss.features.cache import cache_limit
+from isogloss.hub import LM_FILE, PLAN_FILE, prepare_repository, push_folder
 from isogloss.inference.options import save_default_lm
 from isogloss.processing.columns import normalized_texts
 from isogloss.training.arguments import IsoglossTrainingArguments
@@ -33,7 +34,7 @@ from isogloss.workflows.training_data import prepare_split, seconds_of, take_sha
 logger = logging.getLogger(__name__)
 
 _REQUEST_FILE = "request.json"
-_LM_SHARE, _MOST_LM_SECONDS = 0.06, 120.0  # of the time limit, kept for tuning the n-gram model
+_LM_SHARE, _MOST_LM_SECONDS = 0.04, 120.0  # of the time limit, kept for tuning the n-gram model
 _MARGIN_SHARE = 0.02
 
 
@@ -59,7 +60,8 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
     logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
     if request.push_to_hub:
         commit = push_folder(output.path, repo_id or request.push_to_hub, public=request.public)
-        logger.info(f"Pushed it to {commit.repo_url}.")
+        kept = " Its n-gram model spells out the training text, so that stays here."
+        logger.info(f"Pushed it to {commit.repo_url}.{kept if (output.path / LM_FILE).exists() else ''}")
     return output.path
 
 
@@ -86,6 +88,7 @@ class _Run:
             symbols=len(self.processor.alphabet),
             start=start.kind,
             spent_seconds=time.monotonic() - started,
+            cache_bytes=cache_limit(),
             **{
                 name: getattr(request, name)
                 for name in ("layers", "tune", "epochs", "max_steps", "max_minutes", "seed")
@@ -154,7 +157,11 @@ class _Run:
         settings = self.plan.to_dict() | results
         _write_json(staging / PLAN_FILE, settings | {"dev": dev.rates() | {"kind": dev.kind}})
         write_card(staging, self.config, settings, dev, self.repo_id)
-        if not self.request.greedy and (self.deadline is None or time.monotonic() < self.deadline):
+        if self.request.greedy:
+            return
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            logger.info("No time was left to tune an n-gram model, so decoding is greedy.")
+        else:
             self._add_lm(logits, "WER" if "wer" in dev.rates() else "CER")
 
     def _add_lm(self, logits: list[Any], measure: str) -> None:

@@ -1,0 +1,30 @@
+"""Which weights get which learning rate and decay."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.training.arguments import ENCODER_LEARNING_RATES, IsoglossTrainingArguments
+
+_ENCODER_WEIGHT_DECAY = 0.01  # Pre-trained weights should not be pulled towards zero as new ones are.
+
+
+def parameter_groups(model: IsoglossForCTC, args: IsoglossTrainingArguments) -> list[dict[str, Any]]:
+    """The optimiser's groups: one rate inside the encoder and one outside. Only matrices and kernels decay."""
+    encoder_rate = args.encoder_learning_rate
+    if encoder_rate is None:  # Under "head", only a peft wrapper's matrices can be training in the encoder.
+        encoder_rate = ENCODER_LEARNING_RATES.get(model.config.tune, ENCODER_LEARNING_RATES["lora"])
+    groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            inside = name.startswith("encoder.")
+            decay = min(args.weight_decay, _ENCODER_WEIGHT_DECAY) if inside else args.weight_decay
+            decays = weight.ndim > 1 and not name.startswith("mix.")
+            groups.setdefault((encoder_rate if inside else args.learning_rate, decay * decays), []).append(weight)
+    # The log reports the first group's rate, so the head's goes first.
+    return [
+        {"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in reversed(groups.items())
+    ]
