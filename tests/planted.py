@@ -11,6 +11,7 @@ import transformers as tf
 RATE = 16000
 TONES = {"a": 400, "b": 900, "k": 1600, "o": 2600, "n": 3800, "z": 5200}
 WORDS = ["ab", "oka", "bon", "nakk", "ko", "an"]
+RANDOM_WORDS = ["".join(np.random.default_rng(seed).choice(list("abkon"), 2 + seed % 3)) for seed in range(200)]
 
 _SIZES = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2, "num_hidden_layers": 3}
 _WAVEFORM = _SIZES | {"conv_dim": (16,) * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
@@ -67,8 +68,8 @@ def noise(seconds, seed=0):
     return np.random.default_rng(seed).normal(0, 0.1, round(seconds * RATE)).astype(np.float32)
 
 
-def quiet(seconds):
-    return noise(seconds, seed=9) / 50
+def quiet(seconds, seed=9):
+    return noise(seconds, seed) / 50
 
 
 def write_wav(path, samples):
@@ -97,7 +98,8 @@ def write_corpus(folder, name, count, seed=0, words=WORDS, margins=(0,)):
     rows = []
     for index in range(count):
         text = " ".join(generator.choice(words, generator.integers(2, 5)))
-        samples = np.concatenate([quiet(margin := margins[index % len(margins)]), speak(text, index), quiet(margin)])
+        margin, own_seed = margins[index % len(margins)], 1000 * seed + 3 * index
+        samples = np.concatenate([quiet(margin, own_seed), speak(text, own_seed + 1), quiet(margin, own_seed + 2)])
         audio = write_wav(folder / f"secret-{name}-{index}.wav", samples)
         rows.append({"audio": audio.name, "text": text, "language": "qaa", "speaker": "Consultant-X"})
     return write_table(folder / f"{name}.csv", rows)

@@ -95,7 +95,7 @@ def test_tuning_changes_the_encoder(train, checkpoint, tmp_path, tune):
 
 
 def test_init_keeps_what_was_learned_and_adds_a_letter(train, trained, tmp_path):
-    assert train("--init", trained, corpus=write_corpus(tmp_path, "more", 8, words=["zab", "ko"])).status == 0
+    assert train("--init", trained, corpus=write_corpus(tmp_path, "more", 8, words=["zab", "bon", "nakk"])).status == 0
     asr = pipeline(tmp_path / "model")
     assert asr.processor.alphabet.symbols == (*pipeline(trained).processor.alphabet.symbols, "z")
     assert asr(speak("bon nakk"), sampling_rate=16000, greedy=True)["text"] == "bon nakk"

@@ -8,7 +8,6 @@ from planted import FAMILIES, RATE, noise, quiet, read_table, speak, write_wav
 from isogloss import IsoglossError, IsoglossPipeline, load_corpus, pipeline
 from isogloss.decoding.ngram import NgramModel
 from isogloss.inference.pieces import cut_at_pauses
-from isogloss.inference.recognizer import PIECE_SECONDS
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +82,9 @@ def test_silence_and_steady_noise_give_no_text(new_model):
 def test_a_long_recording_equals_its_pieces_run_alone(new_model, family):
     untrained = pipeline(*new_model(family, babbling=True), sampling_rate=RATE, return_timestamps="word")
     samples = np.concatenate([part for seed in range(10) for part in (speak("bon nakk ab ko " * 3, seed), quiet(1.4))])
-    pieces = [piece for piece in cut_at_pauses([samples], max_seconds=PIECE_SECONDS) if piece.speech]
+    pieces = [
+        piece for piece in cut_at_pauses([samples], max_seconds=untrained.model.config.piece_seconds) if piece.speech
+    ]
     expected = [
         np.add(chunk["timestamp"], piece.start / RATE)
         for piece in pieces

@@ -39,6 +39,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         tune: What trains beside the head: nothing ("head"), LoRA matrices ("lora") or the layers themselves ("full").
         tuned_layers: How many layers, from the top, "lora" and "full" reach. `None` means all of them.
         lora_rank: The rank of the LoRA matrices.
+        piece_seconds: The longest piece that a long recording is cut into. `IsoglossTrainer` sets it.
         format_version: The version of the saved folder's layout.
     """
 
@@ -64,6 +65,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     tune: str = "head"
     tuned_layers: int | None = None
     lora_rank: int = 16
+    piece_seconds: float | int = 20
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: object) -> None:

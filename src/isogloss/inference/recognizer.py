@@ -20,7 +20,7 @@ from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.transcript import Transcript
 
-PIECE_SECONDS = 30.0
+WHOLE_SECONDS = 30.0  # A clip up to this long is heard in one piece, as a stock pipeline would hear it.
 _SHORTEST_SPEECH = SAMPLING_RATE // 20  # samples; no syllable fits in less
 _PASSES_PER_WINDOW = 6  # Pieces are sorted by length within a window of this many passes.
 
@@ -119,7 +119,7 @@ class Recognizer:
         """The parts of all recordings with their logits, a few minutes at a time."""
         seconds = pass_seconds(self.model.device.type)
         window, held = [], 0
-        for part in _parts(sources):
+        for part in _parts(sources, self.model.config.piece_seconds):
             window.append(part)
             held += SAMPLING_RATE // 10 if part.samples is None else len(part.samples)
             if held >= _PASSES_PER_WINDOW * seconds * SAMPLING_RATE:
@@ -139,13 +139,13 @@ class Recognizer:
         return window
 
 
-def _parts(sources: Iterable[Source]) -> Iterator[_Part]:
+def _parts(sources: Iterable[Source], piece_seconds: float) -> Iterator[_Part]:
     """At least one part for each source. One that fails ends with a part that holds the error."""
     for item, source in enumerate(sources):
         try:
             if isinstance(source, IsoglossError):
                 raise source
-            for piece in cut_at_pauses(source.blocks(), max_seconds=PIECE_SECONDS):
+            for piece in cut_at_pauses(source.blocks(), max_seconds=piece_seconds, whole_seconds=WHOLE_SECONDS):
                 spoken = piece.speech and len(piece.samples) >= _SHORTEST_SPEECH
                 yield _Part(item, source, piece.start, len(piece.samples), piece.samples if spoken else None)
         except IsoglossError as error:

@@ -98,6 +98,8 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         train = self.examples_of(self.train_dataset, training=True)
         devs = self.eval_dataset.values() if isinstance(self.eval_dataset, dict) else [self.eval_dataset]
         dev = [example for corpus in devs if corpus is not None for example in self.examples_of(corpus)]
+        # A model does best on pieces as long as its training utterances. Very short ones would cut through words.
+        self.recognizer.config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
         self._run = describe_run(train, dev, self.processing_class.alphabet, self.recognizer.config, self.args)
         resume_from_checkpoint = self._checkpoint_to_resume(resume_from_checkpoint)
         self._store = None  # The frozen weights may have changed since the last call.
