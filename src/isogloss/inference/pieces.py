@@ -47,19 +47,23 @@ class Piece:
     speech: bool
 
 
-def cut_at_pauses(blocks: Iterable[np.ndarray], *, max_seconds: float = 20.0) -> Iterator[Piece]:
+def cut_at_pauses(
+    blocks: Iterable[np.ndarray], *, max_seconds: float = 20.0, whole_seconds: float = 0.0
+) -> Iterator[Piece]:
     """Tile a stream of 16 kHz blocks with pieces of at most `max_seconds`, whatever the sizes of the blocks.
 
-    A stream that fits comes back as one untouched piece. A longer one is cut in its best pauses, or at its quietest
-    points where it has none, and its long stretches of silence or steady noise become pieces without speech.
+    A stream that fits, or that lasts at most `whole_seconds`, comes back as one untouched piece. A longer one is cut
+    in its best pauses, or at its quietest points where it has none, and its long stretches of silence or steady noise
+    become pieces without speech.
     """
     if not max_seconds >= 1:
         raise IsoglossError(f"Pieces of {max_seconds} seconds are too short to hold a word. Allow at least 1 second.")
     longest = int(max_seconds * SAMPLING_RATE)
+    whole = max(longest, int(whole_seconds * SAMPLING_RATE))
     span = longest + _LOOKAHEAD * HOP
     stream = iter(blocks)
-    pending = _fill(np.zeros(0, dtype=np.float32), stream, span)
-    if len(pending) <= longest:
+    pending = _fill(np.zeros(0, dtype=np.float32), stream, max(span, whole + 1))
+    if len(pending) <= whole:
         yield Piece(0, pending, _may_be_speech(pending))
         return
     start = 0

@@ -182,8 +182,9 @@ class IsoglossForCTC(Shareable, PreTrainedModel):
             self.mix.dropout.p = strength * config.mix_dropout
             self.mix.channel_mask_prob = strength * config.channel_mask_prob
             self.context.time_mask_prob = strength * config.time_mask_prob
-            for block in self.context.blocks:
-                block.dropout.p = self.dropout.p
+            for module in self.context.modules():
+                if isinstance(module, Dropout):
+                    module.p = self.dropout.p
 
     def _freeze(self) -> None:
         self.encoder.requires_grad_(False)
