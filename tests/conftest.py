@@ -82,7 +82,7 @@ def trained(tmp_path_factory, new_model, train_csv, dev_csv):
     folder = tmp_path_factory.mktemp("trained")
     # Words of random letters, and a narrow context, make it write what it hears rather than the words it knows.
     letters = write_corpus(folder, "letters", 96, seed=2, words=RANDOM_WORDS, margins=(0, 0.2, 0, 0.5, 0, 0.8))
-    for part in new_model(num_layers=1, context_size=64, context_kernel=3, time_mask_prob=0):
+    for part in new_model("tones", num_layers=1, context_size=64, context_kernel=3, time_mask_prob=0):
         part.save_pretrained(folder / "start")
     return train(
         TrainingRequest([train_csv, letters], folder / "model", dev_csv, init=str(folder / "start"), epochs=50)

@@ -9,7 +9,7 @@ import torch
 import transformers as tf
 
 RATE = 16000
-TONES = {"a": 400, "b": 900, "k": 1600, "o": 2600, "n": 3800, "z": 5200}
+TONES = {"a": 400, "b": 900, "k": 1600, "o": 2600, "n": 3800, "z": 5200, " ": 6600}
 WORDS = ["ab", "oka", "bon", "nakk", "ko", "an"]
 RANDOM_WORDS = ["".join(np.random.default_rng(seed).choice(list("abkon"), 2 + seed % 3)) for seed in range(200)]
 
@@ -37,6 +37,8 @@ STOCK_TOKENS = ["<pad>", "<s>", "</s>", "<unk>", "|", "A", "B", "K", "N", "O"]
 def save_checkpoint(family, folder, tokens=STOCK_TOKENS):
     """A random stock checkpoint: a CTC model with its tokenizer, or a whole Whisper."""
     torch.manual_seed(0)
+    if family == "tones":
+        return _save_tone_detector(folder)
     config_class, settings = CONFIGS[family]
     if family == "whisper":
         ids = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 0)
@@ -52,13 +54,27 @@ def save_checkpoint(family, folder, tokens=STOCK_TOKENS):
     return folder
 
 
+def _save_tone_detector(folder):
+    """An encoder that is as good as pre-trained: its one convolution is a bank of filters for the tones."""
+    front = {"conv_dim": (32,), "conv_kernel": (400,), "conv_stride": (320,), "conv_bias": True}
+    model = tf.Wav2Vec2Model(tf.Wav2Vec2Config(**_WAVEFORM | _STABLE | front))
+    time, window = np.arange(400) / RATE, np.pad(np.hanning(64), 168)
+    filters = [window * np.cos(2 * np.pi * (tone * time + phase / 4)) for tone in TONES.values() for phase in range(4)]
+    convolution = model.feature_extractor.conv_layers[0].conv
+    convolution.weight.data = torch.tensor(np.pad(filters, ((0, 4), (0, 0))), dtype=torch.float32)[:, None]
+    convolution.bias.data = torch.tensor([0.0] * 28 + [1.0, -1.0] * 2)  # keeps the norm from magnifying quiet
+    model.save_pretrained(folder)
+    tf.Wav2Vec2FeatureExtractor(do_normalize=False).save_pretrained(folder)
+    return folder
+
+
 def speak(text, seed=0):
-    """Each letter is 80 ms of its tone and 40 ms of quiet. A space is 120 ms of hiss."""
+    """Each letter, and the space, is 80 ms of its tone and 40 ms of quiet."""
     generator = np.random.default_rng(seed)
     time = np.arange(1280) / RATE
     parts = [np.zeros(1600)]
     for letter in text:
-        sound = generator.normal(0, 0.1, 1280) if letter == " " else 0.4 * np.sin(2 * np.pi * TONES[letter] * time)
+        sound = 0.4 * np.sin(2 * np.pi * TONES[letter] * time)
         parts += [sound * np.hanning(1280), np.zeros(640)]
     samples = np.concatenate([*parts, np.zeros(1600)])
     return (samples + generator.normal(0, 0.002, len(samples))).astype(np.float32)

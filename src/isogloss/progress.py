@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -15,3 +16,8 @@ def progress_bar(activity: str, total: float, **options: Any) -> tqdm:
     interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15
     timing = {"smoothing": 0, "mininterval": interval, "maxinterval": 2 * interval, "miniters": 0}
     return tqdm(desc=activity, total=total, bar_format=_LAYOUT, **timing, **options)
+
+
+def with_progress(rows: Collection[Any], activity: str) -> Iterable[Any]:
+    """`rows`, with a bar if going through them takes more than a moment."""
+    return progress_bar(activity, len(rows), iterable=rows, delay=1, leave=False)

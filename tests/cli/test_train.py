@@ -69,8 +69,9 @@ def test_the_folder_holds_nothing_private(trained, train_csv):
 def test_an_n_gram_model_is_the_default_only_where_it_wins(train, run, trained, dev_csv, tmp_path):
     assert json.loads((trained / "plan.json").read_text())["dev"]["wer"] == 0 and not (trained / "lm.arpa").exists()
     rows = read_table(dev_csv)
-    for index, row in enumerate(rows):  # Each of these is slurred, and only the training text shows what was meant.
-        row["audio"] = write_wav(tmp_path / f"{index}.wav", speak(row["text"] + row["text"][-1]))
+    for index, row in enumerate(rows):  # Each vowel is half a and half o, so only the training text can tell.
+        swapped = row["text"].translate(str.maketrans("ao", "oa"))
+        row["audio"] = write_wav(tmp_path / f"{index}.wav", (speak(row["text"]) + speak(swapped)) / 2)
     slurred = write_table(tmp_path / "slurred.csv", rows)
     assert train("--init", trained, "--dev", slurred).status == 0
     default, greedy = (

@@ -11,7 +11,6 @@ from operator import attrgetter
 from typing import Any
 
 from datasets import Dataset
-from tqdm.auto import tqdm
 
 from isogloss.corpus.loading import load_corpus
 from isogloss.corpus.problems import Problem
@@ -20,6 +19,7 @@ from isogloss.errors import IsoglossError
 from isogloss.processing.alphabet import Alphabet, frames_needed
 from isogloss.processing.audio import SAMPLING_RATE, Clip, Header
 from isogloss.processing.normalizer import Normalizer
+from isogloss.progress import with_progress
 
 _SLACK = 0.1  # seconds by which a boundary placed by hand may pass the recording's end or the next segment's start
 
@@ -99,7 +99,7 @@ def check_corpus(
     spans: list[_Span] = []
     problems: list[Problem] = []
     texts: dict[int, tuple[str, str]] = {}  # as written and as normalised, for the usable rows
-    for index, row in enumerate(tqdm(corpus, desc="Checking", unit="row", delay=1, leave=False, disable=not progress)):
+    for index, row in enumerate(with_progress(corpus, "Checking") if progress else corpus):
         span = _span(index, row, headers)
         if isinstance(span, Problem):
             problems.append(span)

@@ -14,6 +14,7 @@ from datasets import Dataset
 from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column
+from isogloss.progress import with_progress
 
 _MOST_HELD_OUT = 30 * 60 * 1000  # milliseconds; more would hardly sharpen a score
 _TOO_LITTLE, _TOO_MUCH = 0.6, 1.5  # times the wanted amount
@@ -86,7 +87,7 @@ def shared_speakers(train: Dataset, dev: Dataset) -> list[str]:
 
 def shared_clips(train: Dataset, dev: Dataset) -> list[str]:
     """The origins of the rows of `dev` whose audio is also in `train`, under any file name."""
-    trained = {Clip.from_row(row).fingerprint() for row in train}
+    trained = {Clip.from_row(row).fingerprint() for row in with_progress(train, "Comparing")}
     return [row["origin"] for row in dev if Clip.from_row(row).fingerprint() in trained]
 
 
@@ -99,7 +100,7 @@ def _utterances(corpus: Dataset) -> list[_Utterance]:
             variety=(row.get("language") or "", row.get("dialect") or ""),
             milliseconds=max(round(1000 * row["duration"]), 1),
         )
-        for row in corpus
+        for row in with_progress(corpus, "Splitting")
     ]
 
 

@@ -18,6 +18,7 @@ from isogloss.features.store import FeatureStore, Take
 from isogloss.processing.alphabet import frames_needed
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
+from isogloss.progress import with_progress
 
 _JITTER = 0.1  # Lengths are sorted with this much noise, so that batches differ between epochs.
 
@@ -42,7 +43,7 @@ def make_examples(
 ) -> list[Example]:
     """The examples of a corpus, in its order. A row skips the speeds that leave too few frames for its text."""
     examples = []
-    for row in corpus:
+    for row in with_progress(corpus, "Preparing"):
         clip = Clip.from_row(row)
         seconds = row.get("duration") or clip.duration()
         text = processor.normalizer(row["text"] or "", row.get("language"))

@@ -86,7 +86,7 @@ def write_card(
     """Write the card into `folder`. Without a `repo_id` the model is called "my-model", since a folder is a path."""
     name = repo_id or "my-model"
     languages = config.languages or []
-    model = {"encoder layers": config.num_layers, "mixed layers": config.mix_layers, "symbols": config.vocab_size}
+    model = {"layers": config.num_layers, "mixed_layers": config.mix_layers, "symbols": config.vocab_size}
     rows = [
         f"| {key.replace('_', ' ')} | {_text(value)} |"
         for key, value in {**model, **settings}.items()

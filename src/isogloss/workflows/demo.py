@@ -19,9 +19,14 @@ def train_demo(output: Path, encoder: str | None = None, *, overwrite: bool = Fa
     """Train on the sample. Synthetic speech is so regular that an untrained encoder serves, which saves a download."""
     with tempfile.TemporaryDirectory() as folder:
         if encoder is None:
-            set_seed(0)
-            sizes = {"hidden_size": 192, "intermediate_size": 192, "num_attention_heads": 2, "num_hidden_layers": 1}
-            Wav2Vec2BertModel(Wav2Vec2BertConfig(**sizes)).save_pretrained(folder)
-            SeamlessM4TFeatureExtractor().save_pretrained(folder)
+            save_small_encoder(folder)
         corpora = [SAMPLE / "train.csv"]
         return train(TrainingRequest(corpora, output, encoder=encoder or folder, epochs=_EPOCHS, overwrite=overwrite))
+
+
+def save_small_encoder(folder: str) -> None:
+    """Write an untrained w2v-BERT of one narrow layer."""
+    set_seed(0)
+    sizes = {"hidden_size": 192, "intermediate_size": 192, "num_attention_heads": 2, "num_hidden_layers": 1}
+    Wav2Vec2BertModel(Wav2Vec2BertConfig(**sizes)).save_pretrained(folder)
+    SeamlessM4TFeatureExtractor().save_pretrained(folder)

@@ -12,6 +12,7 @@ from isogloss.corpus import Split, hold_out, shared_clips, shared_speakers
 from isogloss.corpus.splits import split_kind
 from isogloss.processing.audio import Clip
 from isogloss.processing.normalizer import Normalizer
+from isogloss.progress import with_progress
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS, usable_rows
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,6 @@ def take_share(corpus: Dataset, share: float) -> Dataset:
     """About `share` of the speech, spread over the corpus, whatever the order of its rows."""
     if share >= 1:
         return corpus
-    order = np.argsort([Clip.from_row(row).fingerprint() for row in corpus], kind="stable")
+    order = np.argsort([Clip.from_row(row).fingerprint() for row in with_progress(corpus, "Choosing")], kind="stable")
     total = np.cumsum(np.array(corpus["duration"][:])[order])
     return corpus.select(sorted(order[: np.searchsorted(total, share * total[-1]) + 1].tolist()))
