@@ -24,6 +24,7 @@ def test_more_time_or_speed_buys_depth():
     depth = make_plan(SMALL, LAPTOP).layers
     assert make_plan(SMALL, FAST_CPU).layers > depth
     assert make_plan(replace(SMALL, max_minutes=60), LAPTOP).layers > depth
+    assert make_plan(replace(SMALL, utterance_seconds=20), FAST_CPU).layers < make_plan(SMALL, FAST_CPU).layers
 
 
 @pytest.mark.parametrize("tune", ["head", "lora", "full"])

@@ -26,16 +26,26 @@ class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
             projection(hidden_states).view(batch, frames, self.num_heads, self.head_size).transpose(1, 2)
             for projection in (self.linear_q, self.linear_k, self.linear_v)
         )
-        left, right = self.left_max_position_embeddings, self.right_max_position_embeddings
-        position = torch.arange(frames, device=query.device)
-        distance = (position - position[:, None]).clamp(-left, right) + left
-        by_distance = functional.linear(query, self.distance_embedding.weight * self.scaling)
-        bias = by_distance.gather(-1, distance.expand(batch, self.num_heads, frames, frames))
-        if attention_mask is not None:
-            bias += attention_mask.to(bias.dtype)  # `Encoder` makes its masks additive
+        bias = self._position_bias(query, attention_mask)
         dropout = self.dropout.p if self.training else 0.0
         attended = functional.scaled_dot_product_attention(query, key, value, bias, dropout)
         return self.linear_out(attended.transpose(1, 2).reshape(batch, frames, -1)), None
+
+    def _position_bias(self, query: torch.Tensor, additive_mask: torch.Tensor | None) -> torch.Tensor:
+        """(batch, heads, frames, frames), written in one pass: only a narrow band needs more than one value a row."""
+        left, right = self.left_max_position_embeddings, self.right_max_position_embeddings
+        table = self.distance_embedding.weight
+        # Softmax ignores a constant in each row, so everything far to the left can score zero.
+        by_distance = functional.linear(query, (table - table[0]) * self.scaling)
+        # With `left` and `right` spare columns, the band is whole in every row, and a strided view can reach it.
+        frames = query.shape[2]
+        column = torch.arange(-left, frames + right, device=query.device)
+        far_right = (column - torch.arange(frames, device=query.device)[:, None] > right).to(by_distance.dtype)
+        mask = far_right.new_zeros(()) if additive_mask is None else functional.pad(additive_mask, (left, right))
+        bias = torch.addcmul(mask.to(far_right.dtype), by_distance[..., -1:], far_right).contiguous()
+        bias.as_strided(by_distance.shape, (*bias.stride()[:2], len(column) + 1, 1)).add_(by_distance)
+        bias = bias[..., left : left + frames]
+        return bias if bias.device.type == "cpu" else bias.contiguous()  # GPU kernels want aligned rows.
 
 
 class ChannelsLastConvolution(Wav2Vec2BertConvolutionModule):

@@ -102,6 +102,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         self.recognizer.config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
         self._run = describe_run(train, dev, self.processing_class.alphabet, self.recognizer.config, self.args)
         resume_from_checkpoint = self._checkpoint_to_resume(resume_from_checkpoint)
+        self.recognizer.name_or_path = ""  # The n-gram weights in its old folder were tuned for the old weights.
         self._store = None  # The frozen weights may have changed since the last call.
         with self.args.main_process_first(desc="encoding"):
             self._fill([*dev, *train])

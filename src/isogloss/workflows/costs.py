@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 _FRAMES = 50  # in a second
 # The share of the matrix-product rate that is reached: by an encoder, and by the narrow layers after it.
-_ENCODER_EFFICIENCY, _HEAD_EFFICIENCY = 0.67, 0.5
+_ENCODER_EFFICIENCY, _HEAD_EFFICIENCY = 0.8, 0.5
+_ATTENTION_SECONDS = 16  # In an utterance this long, attention takes as much time as the rest of a layer.
 _AUDIO_SECONDS = 0.003  # to decode a second of audio and take its spectrum
 _STEP_SECONDS = 0.033  # whatever the batch: Python, the optimiser and the many small operations
 _SCORINGS = 10
@@ -57,12 +58,14 @@ class Costs:
         head_width: int,
         symbols: int,
         speech_seconds: float,
+        utterance_seconds: float,
         speeds: int,
         dev_seconds: float,
         batch_seconds: float,
     ) -> Costs:
         """The top `tuned_layers` layers get gradients: for their own weights too, if `trains_layers`."""
         rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, _layer_operations(encoder), _front_operations(encoder)
+        layer *= 1 + utterance_seconds / _ATTENTION_SECONDS
         frozen = _AUDIO_SECONDS + (front + (layers - tuned_layers) * layer) / rate
         tuned = tuned_layers * layer / rate
         head_weights = head_width * (encoder.hidden_size + 18 * head_width + 2 * symbols)

@@ -12,6 +12,8 @@ from isogloss.errors import IsoglossError
 from isogloss.hub import LM_FILE, LM_SETTINGS_FILE, MODEL_FILES, PRIVATE_FILES
 from isogloss.training.card import CARD_FILE, is_our_card
 
+_COMPLETE = "complete.json"  # lists the staged files, once they are all there
+
 
 class OutputFolder:
     """Checks on creation that a run may write to `path`.
@@ -35,7 +37,7 @@ class OutputFolder:
             remedy = "--resume to continue its run, --overwrite to start again" if self.work.is_dir() else "--overwrite"
             raise IsoglossError(f"{self.path} already exists. Pass {remedy}, or choose another folder.")
         self._refuse_inputs({path.resolve() for path in inputs})
-        if not (self.staging / _COMPLETE).exists():
+        if not self.is_complete:
             self._refuse_foreign_files()
 
     def start_afresh(self) -> None:
@@ -96,6 +98,3 @@ class OutputFolder:
             return json.loads((self.path / "config.json").read_bytes())["model_type"] == "isogloss"
         except (OSError, ValueError, KeyError, TypeError):
             return False
-
-
-_COMPLETE = "complete.json"

@@ -97,6 +97,7 @@ class Job:
         speech_seconds: The training speech.
         dev_seconds: The dev speech.
         symbols: The size of the alphabet.
+        utterance_seconds: The length of the utterance that a typical second of speech is in.
         start: "new" for a new model; to continue one, whose depth is then settled, "ours", or "stock" if its head
             is a stock checkpoint's.
         layers, tune, epochs, max_steps, max_minutes, seed: What the user asked for.
@@ -109,6 +110,7 @@ class Job:
     speech_seconds: float
     dev_seconds: float
     symbols: int
+    utterance_seconds: float = 4.0
     start: str = "new"
     layers: int | None = None
     tune: str | None = None
@@ -160,6 +162,7 @@ def plan_costs(plan: Plan, job: Job, hardware: Hardware) -> Costs:
         head_width=plan.context_size or 192,
         symbols=job.symbols,
         speech_seconds=job.speech_seconds * plan.share,
+        utterance_seconds=job.utterance_seconds,
         speeds=len(plan.speeds),
         dev_seconds=job.dev_seconds,
         batch_seconds=plan.batch_seconds,

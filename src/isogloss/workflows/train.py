@@ -29,7 +29,7 @@ from isogloss.workflows.output_folder import OutputFolder
 from isogloss.workflows.plan import Job, Plan, make_plan, plan_costs
 from isogloss.workflows.request import TrainingRequest
 from isogloss.workflows.starting_point import StartingPoint
-from isogloss.workflows.training_data import prepare_split, seconds_of, take_share
+from isogloss.workflows.training_data import prepare_split, seconds_of, take_share, typical_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +86,7 @@ class _Run:
             speech_seconds=seconds_of(split.train),
             dev_seconds=seconds_of(split.dev),
             symbols=len(self.processor.alphabet),
+            utterance_seconds=typical_seconds(split.train),
             start=start.kind,
             spent_seconds=time.monotonic() - started,
             cache_bytes=cache_limit(),

@@ -43,6 +43,12 @@ def seconds_of(corpus: Dataset) -> float:
     return sum(corpus["duration"][:])
 
 
+def typical_seconds(corpus: Dataset) -> float:
+    """The mean length of checked rows, each weighted by its length."""
+    durations = corpus["duration"][:]
+    return float(np.average(durations, weights=durations))
+
+
 def take_share(corpus: Dataset, share: float) -> Dataset:
     """About `share` of the speech, spread over the corpus, whatever the order of its rows."""
     if share >= 1:
