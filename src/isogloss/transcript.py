@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
+class Word(NamedTuple):  # An hour has 50,000 letters, and a tuple is several times quicker to make than a dataclass.
     """A stretch of text with its place in the recording.
 
     Attributes:
@@ -28,7 +28,7 @@ class Word:
     def shifted(self, seconds: float) -> Word:
         """The same word, `seconds` later."""
         characters = tuple(character.shifted(seconds) for character in self.characters)
-        return replace(self, start=self.start + seconds, end=self.end + seconds, characters=characters)
+        return self._replace(start=self.start + seconds, end=self.end + seconds, characters=characters)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -52,6 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. A user's mistake gives one message and status 1, with no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would give a redirected transcript a legacy code page.
+    # Torch's threads spin while they wait for each other. If another program takes a core, long spins stall them all.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     logger, handler = logging.getLogger("isogloss"), _Messages()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
