@@ -39,7 +39,7 @@ def trainer_of(new_model, train_csv, tmp_path):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_seed_learns(trainer_of, new_model, dev_csv, seed):
-    trainer = trainer_of(new_model(num_layers=1, seed=seed, **NO_NOISE), dev=dev_csv, seed=seed, max_steps=300)
+    trainer = trainer_of(new_model("tones", num_layers=1, seed=seed, **NO_NOISE), dev=dev_csv, seed=seed, max_steps=300)
     trainer.train()
     assert trainer.evaluate()["eval_cer"] < 0.1
 
