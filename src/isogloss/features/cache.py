@@ -11,13 +11,13 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import platformdirs
 import safetensors.torch
 import torch
 import xxhash
 from safetensors import SafetensorError
 
 from isogloss.errors import IsoglossError
+from isogloss.processing.folders import cache_folder
 
 logger = logging.getLogger(__name__)
 
@@ -25,11 +25,6 @@ DEFAULT_GIGABYTES = 20.0
 _SUFFIX = ".features"
 _PARTIAL = ".partial"
 _CHECKSUM = "checksum"
-
-
-def cache_folder() -> Path:
-    """Where features are kept: under `ISOGLOSS_CACHE`, or else in the user's cache folder."""
-    return Path(os.environ.get("ISOGLOSS_CACHE") or platformdirs.user_cache_dir("isogloss")).expanduser() / "features"
 
 
 def cache_limit() -> float:
@@ -48,7 +43,7 @@ class TensorCache:
     """
 
     def __init__(self) -> None:
-        self._folder = cache_folder()
+        self._folder = cache_folder("features")
         self._verified: set[str] = set()
         self._sizes: dict[str, int] = {}  # of the unclaimed entries, oldest first
         self._room = 0.0
