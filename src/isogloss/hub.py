@@ -21,8 +21,10 @@ from isogloss import IsoglossConfig, IsoglossFeatureExtractor, IsoglossForCTC, I
 '''
 
 PLAN_FILE = "plan.json"
-LM_FILE = "lm.arpa"
-LM_SETTINGS_FILE = "lm.json"
+BACKBONE_FILE = "backbone.json"
+# The first language's n-gram model and its weights, and those of the second and later ones.
+LM_FILES = ("lm.arpa", "lm-[0-9]*.arpa")
+LM_SETTINGS_FILES = ("lm.json", "lm-[0-9]*.json")
 
 # Everything that a model folder may publish. None of it holds a transcript, a speaker or a path.
 MODEL_FILES = (
@@ -38,8 +40,14 @@ MODEL_FILES = (
     f"{STUB_MODULE}.py",
     PLAN_FILE,
 )
-# An n-gram model spells out the training text, so it stays behind.
-PRIVATE_FILES = (LM_FILE, LM_SETTINGS_FILE)
+# An n-gram model spells out the training text, and a local backbone is found by its path, so they stay behind.
+PRIVATE_FILES = (*LM_FILES, *LM_SETTINGS_FILES, BACKBONE_FILE)
+
+
+def lm_files(language: int) -> tuple[str, str]:
+    """The n-gram model and the weights of the language with this id. A language's own name may not suit a file."""
+    stem = f"lm-{language + 1}" if language else "lm"
+    return f"{stem}.arpa", f"{stem}.json"
 
 
 def auto_reference(cls: type) -> str:

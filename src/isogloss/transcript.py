@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class Word(NamedTuple):  # An hour has 50,000 letters, and a tuple is several times quicker to make than a dataclass.
@@ -44,8 +47,10 @@ class Transcript:
         start: Where the segment starts in the recording, in seconds.
         end: Where it ends, where that is known.
         language: Spelled as in training, for models that have one.
+        language_probability: How sure the model is of it, if the model chose it.
         dialect: Spelled as in training, for models that have one.
         error: Why the recording could not be transcribed.
+        fusion_weights: (frames, adapted layers, adapters), if asked for. They are zero where there is no speech.
     """
 
     text: str
@@ -56,8 +61,10 @@ class Transcript:
     start: float = 0.0
     end: float | None = None
     language: str | None = None
+    language_probability: float | None = None
     dialect: str | None = None
     error: str | None = None
+    fusion_weights: np.ndarray | None = field(default=None, compare=False)
 
     def shifted(self, seconds: float) -> Transcript:
         """The same transcript with its words, and those of its alternatives, `seconds` later."""

@@ -7,9 +7,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-Corpora = Annotated[list[str], Argument(metavar="CORPUS...", help="Tables, ELAN files, TextGrids or folders.")]
+Corpora = Annotated[
+    list[str],
+    Argument(metavar="CORPUS...", help="Tables, ELAN files, TextGrids or folders. CODE=PATH names a language."),
+]
 Corpus = Annotated[str, Argument(metavar="CORPUS", help="A table, an ELAN file, a TextGrid or a folder.")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A folder or Hub name: an isogloss model or a stock CTC one.")]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A folder or Hub name: an isogloss model or adapter, or a stock CTC model.")
+]
 
 Tier = Annotated[list[str] | None, Option(metavar="NAME", help="The ELAN or Praat tier with the transcription.")]
 Channel = Annotated[int | None, Option(min=1, help="The channel to listen to, from 1. By default they are mixed.")]
@@ -24,7 +29,9 @@ ExcludeOverlaps = Annotated[bool, Option("--exclude-overlaps", help="Leave out s
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
 
-Language = Annotated[str | None, Option(metavar="CODE", help="The language spoken. It must be the model's.")]
+Language = Annotated[str | None, Option(metavar="CODE", help="The language spoken. By default the model decides.")]
+RowLanguages = Annotated[bool, Option("--row-languages", help="Take each row's language from the corpus.")]
+AnyLetters = Annotated[bool, Option("--any-letters", help="Allow the letters of all the model's languages at once.")]
 Hotwords = Annotated[Path | None, Option(metavar="FILE", help="Names and terms to favour, one on each line.")]
 HotwordWeight = Annotated[float | None, Option(help="How strongly to favour them.")]
 Lm = Annotated[Path | None, Option(metavar="FILE", help="An ARPA n-gram model, in place of the model's own.")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,6 +14,7 @@ from isogloss.cli import options as o
 from isogloss.errors import IsoglossError
 
 if TYPE_CHECKING:
+    from isogloss.inference.options import DecodingOptions
     from isogloss.inference.pipeline import IsoglossPipeline
 
 _RATES = {
@@ -25,7 +27,9 @@ _RATES = {
     "hotword_precision": "Hotword precision",
     "hotword_recall": "Hotword recall",
     "hotword_f1": "Hotword F1",
+    "language_accuracy": "Language accuracy",
 }
+_GROUPS = {"by_language": "Language", "by_language_recognised": "With the language"}
 
 
 def transcribe(
@@ -36,6 +40,8 @@ def transcribe(
     format: o.Format = "txt",
     output: o.ResultFolder = None,
     language: o.Language = None,
+    row_languages: o.RowLanguages = False,
+    any_letters: o.AnyLetters = False,
     hotwords: o.Hotwords = None,
     hotword_weight: o.HotwordWeight = None,
     lm: o.Lm = None,
@@ -48,6 +54,7 @@ def transcribe(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write down what is said. A recording that fails is named, the rest are written, and the exit status is 1."""
+    given = dict(locals())
     from isogloss.workflows.results import Delivery
     from isogloss.workflows.transcribe import gather_inputs, transcribe_corpus
 
@@ -57,9 +64,7 @@ def transcribe(
     read = [*inputs, *(str(path) for path in (hotwords, lm) if path)]
     delivery = Delivery(corpus, format, output, read, overwrite=overwrite)
 
-    from isogloss.inference.options import DecodingOptions
-
-    options = DecodingOptions(language, hotwords, hotword_weight, lm, lm_weight, beam_width, n_best, greedy)
+    options = _decoding_options(given)
     if delivery.deliver(transcribe_corpus(load_pipeline(model), corpus, options), sys.stdout):
         raise typer.Exit(1)
 
@@ -69,6 +74,8 @@ def evaluate(
     corpus: o.Corpus,
     as_json: o.Json = False,
     language: o.Language = None,
+    row_languages: o.RowLanguages = False,
+    any_letters: o.AnyLetters = False,
     hotwords: o.Hotwords = None,
     hotword_weight: o.HotwordWeight = None,
     lm: o.Lm = None,
@@ -79,14 +86,14 @@ def evaluate(
     channel: o.Channel = None,
 ) -> None:
     """Score a model on transcribed speech. If a row cannot be read, the rest are scored and the exit status is 1."""
+    given = dict(locals())
     from isogloss.corpus import load_corpus
 
     rows = load_corpus(corpus, tier=tier, channel=channel)
 
-    from isogloss.inference.options import DecodingOptions
-    from isogloss.workflows.transcribe import evaluate_corpus
+    from isogloss.workflows.evaluate import evaluate_corpus
 
-    options = DecodingOptions(language, hotwords, hotword_weight, lm, lm_weight, beam_width, greedy=greedy)
+    options = _decoding_options(given)
     scores = evaluate_corpus(load_pipeline(model), rows, options)
     print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
     if scores["failed"]:
@@ -98,6 +105,9 @@ def align(
     corpus: o.Corpus,
     format: o.Format = "jsonl",
     output: o.ResultFolder = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="The language spoken. By default, each row's.")
+    ] = None,
     tier: o.Tier = None,
     channel: o.Channel = None,
     overwrite: o.Overwrite = False,
@@ -109,8 +119,16 @@ def align(
 
     rows = load_corpus(corpus, tier=tier, channel=channel)
     delivery = Delivery(rows, format, output, [corpus], overwrite=overwrite)
-    if delivery.deliver(align_corpus(load_pipeline(model), rows), sys.stdout):
+    if delivery.deliver(align_corpus(load_pipeline(model), rows, language), sys.stdout):
         raise typer.Exit(1)
+
+
+def _decoding_options(given: Mapping[str, Any]) -> DecodingOptions:
+    from isogloss.inference.options import DecodingOptions
+
+    return DecodingOptions(
+        **{field.name: given[field.name] for field in fields(DecodingOptions) if field.name in given}
+    )
 
 
 def load_pipeline(model: str) -> IsoglossPipeline:
@@ -130,4 +148,10 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
             lines.append(
                 f"{name} {scores[key]:.1%}" + (f" (95 % interval {span[0]:.1%} to {span[1]:.1%})" if span else "")
             )
+    for key, name in _GROUPS.items():
+        for group, own in scores.get(key, {}).items():
+            rates = [f"{rate.upper()} {own[rate]:.1%}" for rate in ("cer", "wer") if own[rate] is not None]
+            lines.append(f"{name} {group}: {own['utterances']} utterances, {', '.join(rates)}")
+    for layer, shares in scores.get("fusion_shares", {}).items():
+        lines.append(f"Fusion in layer {layer}: {', '.join(f'{name} {share:.0%}' for name, share in shares.items())}")
     return "\n".join(lines)

@@ -18,7 +18,10 @@ def train(
     corpora: o.Corpora,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the model.")],
     dev: Annotated[
-        str | None, Option(metavar="CORPUS", help="Speech to score on. By default a tenth is held out.")
+        list[str] | None, Option(metavar="CORPUS", help="Speech to score on. By default a tenth is held out.")
+    ] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Settings to start from, such as a paper's.")
     ] = None,
     encoder: Annotated[
         str | None, Option(metavar="NAME", help=f"The pre-trained encoder. [default: {DEFAULT_ENCODER}]")
@@ -28,7 +31,28 @@ def train(
         str | None, Option(metavar="MODEL", help="Continue from an isogloss model or a stock CTC one.")
     ] = None,
     tune: Annotated[
-        Literal["head", "lora", "full"] | None, Option(help="What trains: the head alone, or the encoder too.")
+        Literal["head", "adapters", "lora", "full"] | None,
+        Option(help="What trains: the head alone, or the encoder too."),
+    ] = None,
+    tuned_layers: Annotated[
+        int | None, Option(metavar="N", help="How many layers, from the top, that reaches.")
+    ] = None,
+    head_share: Annotated[
+        float | None, Option(help="The share of the run, at its start, in which only the head trains.")
+    ] = None,
+    fuse: Annotated[
+        list[str] | None, Option(metavar="DIR", help="An adapter to start from and fuse. Repeatable.")
+    ] = None,
+    context_from: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Start the context layers from this model. [default: the first --fuse]"),
+    ] = None,
+    conditioning: Annotated[
+        Literal["none", "tag", "bias"] | None, Option(help="How several languages are told apart. [default: bias]")
+    ] = None,
+    donor_weight: Annotated[float | None, Option(help="Batches of other languages for each of the target's.")] = None,
+    donor_minutes: Annotated[
+        float | None, Option(metavar="M", help="The most speech to use in other languages.")
     ] = None,
     max_minutes: Annotated[float | None, Option(metavar="M", help="A time limit for the whole run.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="A reproducible length, in passes over the speech.")] = None,
@@ -51,7 +75,12 @@ def train(
     from isogloss.processing.normalizer import read_units
     from isogloss.workflows.request import TrainingRequest
 
-    given |= {"units": read_units(units) if units else (), "markers": tuple(markers or ())}
+    given |= {
+        "units": read_units(units) if units else (),
+        "markers": tuple(markers or ()),
+        "fuse": tuple(fuse or ()),
+        "dev": dev or None,
+    }
     request = TrainingRequest(**given)
 
     from isogloss.workflows.train import train
@@ -71,7 +100,7 @@ def demo(
     from isogloss.corpus import load_corpus
     from isogloss.inference.options import DecodingOptions
     from isogloss.workflows.demo import TEST_SET, train_demo
-    from isogloss.workflows.transcribe import evaluate_corpus
+    from isogloss.workflows.evaluate import evaluate_corpus
 
     o.quiet_libraries()
     with tempfile.TemporaryDirectory() as folder:

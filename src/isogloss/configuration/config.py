@@ -1,7 +1,9 @@
 """The configuration of `IsoglossForCTC`."""
 
 import math
-from typing import ClassVar
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
@@ -11,8 +13,16 @@ from isogloss.configuration.families import Family, convolutions, count_frames, 
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable
 
+if TYPE_CHECKING:
+    from isogloss.processing.processor import IsoglossProcessor
+
 FORMAT_VERSION = 1
-TUNINGS = ("head", "lora", "full")
+_DERIVED = ("encoder_", "backbone_", "language", "vocab_", "pad_", "conditioning", "tune", "adapter_sources", "format_")
+_CHOICES = {
+    "tune": ("head", "adapters", "lora", "full"),
+    "conditioning": ("none", "tag", "bias"),
+    "fusion": ("policy", "attention"),
+}
 
 
 @strict
@@ -24,9 +34,14 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         encoder_name: The Hub name of the pre-trained encoder. A local folder is not recorded.
         vocab_size: The number of logit columns.
         pad_token_id: The column of the CTC blank.
-        languages: The training languages, spelled as in the corpus.
+        languages: The training languages, spelled as in the corpus. The first is the target.
+        language_tags: The column of each one's tag, if there are several.
+        conditioning: "tag" makes the model emit the language before the text, and "bias" also adds a learned vector
+            for the language to every frame's logits. "none" pools the languages.
+        pool_tags: Choose the tag from the whole utterance, rather than from the frame that emits it.
         mix_layers: The layers whose outputs are mixed, counted from 1. With `None` there is no mix and there are no
             context layers: the CTC head reads the encoder's output, as in a stock checkpoint.
+        standardize_layers: Bring each of them to one scale before they are mixed.
         context_layers: The number of convolution blocks after the mix.
         context_size: Their width.
         context_kernel: Their kernel, in steps of two frames.
@@ -36,23 +51,38 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         channel_mask_prob: The share of the mix's channels that is silenced for a whole training utterance.
         time_mask_prob: The share of frames that is masked in training.
         time_mask_length: The frames in one mask.
-        tune: What trains beside the head: nothing ("head"), LoRA matrices ("lora") or the layers themselves ("full").
-        tuned_layers: How many layers, from the top, "lora" and "full" reach. `None` means all of them.
+        tune: What trains beside the head: nothing ("head"), "adapters", LoRA matrices ("lora") or the layers ("full").
+        tuned_layers: How many layers, from the top, that reaches. `None` means all of them, or for adapters the
+            encoder family's default.
         lora_rank: The rank of the LoRA matrices.
+        adapter_layers: How many layers, from the top, have adapters. They keep them whatever trains later.
+        adapter_size: The width of an adapter's bottleneck.
+        num_adapters: The adapters in each of those layers. Several are fused.
+        adapter_sources: The language that each of them was first trained on.
+        share_adapter_sites: Use the same weights after attention and after the feed-forward block.
+        fusion: How adapters are weighed: by a linear "policy", or by "attention" as in AdapterFusion.
+        freeze_adapters: Train the fusion alone.
+        backbone_name: The Hub name of a checkpoint that holds the encoder's weights exactly as they are here.
+        backbone_digest: A hash of those weights.
+        backbone_saved: Whether they are in the saved folder. An adapter leaves them out.
         piece_seconds: The longest piece that a long recording is cut into. `IsoglossTrainer` sets it.
         format_version: The version of the saved folder's layout.
     """
 
     model_type = "isogloss"
     sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(AutoConfig, model_type="wav2vec2-bert")}
-    keys_to_ignore_at_inference: ClassVar = ["lengths"]
+    keys_to_ignore_at_inference: ClassVar = ["lengths", "language_probabilities", "fusion_weights"]
 
     encoder_config: dict | PreTrainedConfig | None = None
     encoder_name: str | None = None
     vocab_size: int = 32
     pad_token_id: int | None = 0
     languages: list[str] | None = None
+    language_tags: list[int] | None = None
+    conditioning: str = "none"
+    pool_tags: bool = True
     mix_layers: list[int] | None = None
+    standardize_layers: bool = True
     context_layers: int = 10
     context_size: int = 192
     context_kernel: int = 5
@@ -65,6 +95,16 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     tune: str = "head"
     tuned_layers: int | None = None
     lora_rank: int = 16
+    adapter_layers: int = 0
+    adapter_size: int = 64
+    num_adapters: int = 1
+    adapter_sources: list[str] | None = None
+    share_adapter_sites: bool = True
+    fusion: str = "policy"
+    freeze_adapters: bool = False
+    backbone_name: str | None = None
+    backbone_digest: str | None = None
+    backbone_saved: bool = True
     piece_seconds: float | int = 20
     format_version: int = FORMAT_VERSION
 
@@ -76,19 +116,89 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
             )
         super().__post_init__(**kwargs)
         self.encoder._name_or_path = ""  # It would be saved, and it may be a path on the user's computer.
-        self.check_tuning(self.tune, self.tuned_layers)
+        self.set_tuning(self.tune, self.tuned_layers)
+        self.check_conditioning(self.conditioning, self.language_tags)
+        self._check_adapters()
         mix = self.mix_layers
         if mix is not None and not (self.num_layers in mix and set(mix) <= set(self.layer_numbers)):
             raise IsoglossError(f"mix_layers must be from 1 to {self.num_layers} and include the last, not {mix}.")
         if self.context_kernel % 2 == 0:
             raise IsoglossError(f"context_kernel must be odd, not {self.context_kernel}.")
 
-    def check_tuning(self, tune: str, tuned_layers: int | None) -> None:
-        """Refuse values of `tune` and `tuned_layers` that this model cannot have."""
-        if tune not in TUNINGS:
-            raise IsoglossError(f"tune must be one of {', '.join(TUNINGS)}, not {tune!r}.")
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        """The fields that isogloss adds to Transformers' own."""
+        stock = {field.name for field in fields(PreTrainedConfig)}
+        return [field.name for field in fields(cls) if field.name not in stock]
+
+    @classmethod
+    def chosen_settings(cls) -> list[str]:
+        """Those that a recipe may set. The others come from the encoder, the corpus or an option of `train`."""
+        return [name for name in cls.setting_names() if not name.startswith(_DERIVED)]
+
+    def settings(self) -> dict[str, Any]:
+        """The values of those fields."""
+        return {name: getattr(self, name) for name in self.setting_names()}
+
+    @classmethod
+    def check_settings(cls, names: Iterable[str]) -> None:
+        """Refuse a name that is not a setting. Transformers would store it and do nothing."""
+        if unknown := sorted(set(names).difference(cls.setting_names())):
+            raise IsoglossError(f"{unknown[0]} is not a setting. See the fields of {cls.__name__}.")
+
+    @classmethod
+    def settings_for(cls, processor: "IsoglossProcessor") -> dict[str, Any]:
+        """What a processor settles. Several languages turn the language bias on."""
+        alphabet = processor.alphabet
+        tags = [language.tag for language in alphabet.languages]
+        return {
+            "vocab_size": len(alphabet),
+            "pad_token_id": alphabet.blank,
+            "languages": processor.languages or None,
+            "language_tags": tags or None,
+            "conditioning": "bias" if tags else "none",
+        }
+
+    @staticmethod
+    def check_conditioning(conditioning: str, tags: list[int] | None) -> None:
+        """Refuse conditioning without the languages for it."""
+        _check_choice("conditioning", conditioning)
+        if conditioning != "none" and not tags:
+            raise IsoglossError(
+                f"Conditioning by {conditioning} needs rows in two or more languages. Give the corpus a language "
+                "column, or name each file's language as CODE=PATH."
+            )
+
+    def _check_adapters(self) -> None:
+        _check_choice("fusion", self.fusion)
+        if not 0 <= self.adapter_layers <= self.num_layers:
+            raise IsoglossError(f"adapter_layers must be from 0 to {self.num_layers}, not {self.adapter_layers}.")
+        for name in ("adapter_size", "num_adapters"):
+            if getattr(self, name) < 1:
+                raise IsoglossError(f"{name} must be at least 1, not {getattr(self, name)}.")
+        if self.freeze_adapters and self.num_adapters == 1:
+            raise IsoglossError("freeze_adapters leaves the fusion to train, so it needs two or more adapters.")
+
+    def set_tuning(self, tune: str, tuned_layers: int | None) -> None:
+        """Set `tune` and `tuned_layers`, and for a first "adapters" also `adapter_layers`. Bad ones change nothing."""
+        _check_choice("tune", tune)
         if tuned_layers is not None and tuned_layers not in self.layer_numbers:
             raise IsoglossError(f"tuned_layers must be from 1 to {self.num_layers}, not {tuned_layers}.")
+        if tune == "adapters":
+            if self.adapter_layers and tuned_layers not in (None, self.adapter_layers):
+                raise IsoglossError(f"The adapters are in the top {self.adapter_layers} layers, not {tuned_layers}.")
+            self.adapter_layers = self.adapter_layers or tuned_layers or self.family.adapted_layers(self.num_layers)
+        self.tune, self.tuned_layers = tune, tuned_layers
+
+    @property
+    def adapted_layers(self) -> range:
+        """The layers that have adapters, counted from 1."""
+        return self.layer_numbers[self.num_layers - self.adapter_layers :]
+
+    @property
+    def adapter_names(self) -> list[str]:
+        """What to call each of a layer's adapters."""
+        return self.adapter_sources or [f"adapter {number}" for number in range(1, self.num_adapters + 1)]
 
     @property
     def blank(self) -> int:
@@ -123,3 +233,8 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     def frames(self, samples: int) -> int:
         """The number of frames of logits for a clip of `samples` samples."""
         return count_frames(self.encoder, samples)
+
+
+def _check_choice(name: str, value: str) -> None:
+    if value not in _CHOICES[name]:
+        raise IsoglossError(f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}.")

@@ -22,21 +22,31 @@ class Family:
     Attributes:
         inputs: What the encoder reads.
         lora_targets: The linear layers that LoRA adapts.
+        adapter_sites: The two sub-layers whose outputs adapters change.
         depth_key: The config field that holds the number of layers.
         layers_see_padding: Its layers let padding reach real frames, so utterances go through them one at a time.
         useful_depth: The share of the layers, from the bottom, that serves a new language. Higher layers specialise
             in the pre-training task.
+        adapter_depth: The share that is kept under adapters. Changing it would stop published adapters from fusing.
+        adapted_share: The share of those layers, from the top, that has adapters. The same holds.
     """
 
     inputs: Inputs
     lora_targets: tuple[str, ...]
+    adapter_sites: tuple[str, str] = ("attention", "feed_forward")
     depth_key: str = "num_hidden_layers"
     layers_see_padding: bool = False
     useful_depth: float = 2 / 3
+    adapter_depth: float = 2 / 3
+    adapted_share: float = 1 / 4
 
-    def useful_layers(self, depth: int) -> int:
-        """How many of `depth` layers are worth keeping."""
-        return max(1, round(depth * self.useful_depth))
+    def useful_layers(self, depth: int, adapted: bool = False) -> int:
+        """How many of `depth` layers are worth keeping, or are kept under adapters."""
+        return max(1, round(depth * (self.adapter_depth if adapted else self.useful_depth)))
+
+    def adapted_layers(self, kept: int) -> int:
+        """How many of `kept` layers have adapters."""
+        return max(1, round(kept * self.adapted_share))
 
     @property
     def input_name(self) -> str:
@@ -50,9 +60,12 @@ FAMILIES = {
     "data2vec-audio": Family("waveform", ("q_proj", "v_proj")),
     # WavLM's attention reads its projections' weights directly, so LoRA on them would get no gradient.
     "wavlm": Family("waveform", ("intermediate_dense",)),
-    "wav2vec2-conformer": Family("waveform", ("linear_q", "linear_v"), layers_see_padding=True),
-    "wav2vec2-bert": Family("filterbank", ("linear_q", "linear_v")),
-    "whisper": Family("log-mel", ("q_proj", "v_proj"), depth_key="encoder_layers"),
+    "wav2vec2-conformer": Family("waveform", ("linear_q", "linear_v"), ("self_attn", "ffn2"), layers_see_padding=True),
+    # Its layers cost twice what a Transformer's do, so fewer are kept and adapted.
+    "wav2vec2-bert": Family(
+        "filterbank", ("linear_q", "linear_v"), ("self_attn", "ffn2"), adapter_depth=1 / 2, adapted_share=1 / 6
+    ),
+    "whisper": Family("log-mel", ("q_proj", "v_proj"), ("self_attn", "fc2"), depth_key="encoder_layers"),
 }
 
 

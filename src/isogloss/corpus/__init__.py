@@ -1,7 +1,7 @@
 """The corpus type: reading it from users' files, checking it and splitting it."""
 
 from isogloss.corpus.checks import CorpusReport, check_corpus
-from isogloss.corpus.loading import is_corpus, load_corpus
+from isogloss.corpus.loading import is_corpus, load_corpus, split_language
 from isogloss.corpus.problems import Problem
 from isogloss.corpus.splits import Split, hold_out, shared_clips, shared_speakers
 
@@ -15,4 +15,5 @@ __all__ = [
     "load_corpus",
     "shared_clips",
     "shared_speakers",
+    "split_language",
 ]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from datasets import Dataset, Value, concatenate_datasets
 
@@ -18,6 +19,7 @@ from isogloss.corpus.readers.rows import Request, Row, to_dataset
 from isogloss.corpus.readers.spreadsheet import read_spreadsheet
 from isogloss.corpus.readers.textgrid import read_textgrid
 from isogloss.errors import IsoglossError
+from isogloss.processing.columns import column
 
 Source: TypeAlias = str | os.PathLike[str] | Dataset
 
@@ -41,6 +43,7 @@ def load_corpus(
 
     Args:
         source: A table (CSV, TSV, JSON Lines, xlsx, ods), an ELAN file, a TextGrid, a folder, or a `datasets.Dataset`.
+            `CODE=PATH` gives all of a path's rows that language.
         tier: The ELAN or Praat tiers that hold the transcription. `tx` and `tx@*` both match `tx@A` and `tx@B`.
         channel: The channel, counted from 1, for rows that name none. By default the channels are averaged.
         need_text: Whether a source without transcripts is an error.
@@ -59,11 +62,20 @@ def load_corpus(
         names = ", ".join(str(one) for one in sources if isinstance(one, str | os.PathLike)) or "the corpus"
         raise IsoglossError(f"There are no utterances in {names}. A corpus needs a recording and its transcript.")
     corpus = _pooled(parts)
-    return corpus if channel is None else _with_channel(corpus, channel)
+    if channel is not None:
+        corpus = _with_column(corpus, "channel", [own or channel for own in column(corpus, "channel")])
+    return corpus
+
+
+def split_language(source: str) -> tuple[str | None, str]:
+    """The two parts of `CODE=PATH`. A path that exists is whole, whatever its name."""
+    named = None if os.path.exists(source) else re.fullmatch(r"([^=/\\]+)=(.+)", source)  # noqa: PTH110 (never raises)
+    return (named[1].strip(), os.path.expanduser(named[2])) if named else (None, source)  # noqa: PTH111 (never raises)
 
 
 def is_corpus(path: str | os.PathLike[str]) -> bool:
     """Whether a command-line argument names a corpus rather than a recording."""
+    _, path = split_language(os.fspath(path))
     return Path(path).suffix.lower() in _READERS or os.path.isdir(path)  # noqa: PTH112 (never raises)
 
 
@@ -74,6 +86,10 @@ def _read(source: object, request: Request) -> Dataset:
         return read_dataset(source, request)
     if not isinstance(source, str | os.PathLike):
         raise IsoglossError(f"A {type(source).__name__} is not a corpus. Give a path or a datasets.Dataset.")
+    language, source = split_language(os.fspath(source))
+    if language:
+        corpus = _read(source, request)
+        return _with_column(corpus, "language", [language] * len(corpus)) if len(corpus) else corpus
     path = Path(source)
     if not source or not path.exists():
         raise IsoglossError(f"There is no file or folder {str(source)!r}. Check the path.")
@@ -95,8 +111,5 @@ def _pooled(parts: Sequence[Dataset]) -> Dataset:
     return concatenate_datasets(list(parts))
 
 
-def _with_channel(corpus: Dataset, channel: int) -> Dataset:
-    if "channel" not in corpus.column_names:
-        return corpus.add_column("channel", [channel] * len(corpus))
-    channels = [own or channel for own in corpus["channel"][:]]
-    return corpus.remove_columns("channel").add_column("channel", channels)
+def _with_column(corpus: Dataset, name: str, values: list[Any]) -> Dataset:
+    return (corpus.remove_columns(name) if name in corpus.column_names else corpus).add_column(name, values)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from isogloss.decoding.frames import log_probabilities
+from isogloss.decoding.frames import log_probabilities, without_columns
 from isogloss.decoding.greedy import greedy_search
 from isogloss.decoding.hotwords import Respeller, spell_hotwords
 from isogloss.decoding.settings import SearchSettings
@@ -38,6 +38,7 @@ class Decoder:
         settings: The search's width and weights.
         hotwords: Phrases to favour, or a mapping from each to a multiple of `settings.hotword_weight`.
         language: The language whose case rules `normalizer` follows.
+        barred: The columns of letters that are never written, unless a hotword has them.
         threads: How many utterances to search at once. By default, one for each core.
     """
 
@@ -50,6 +51,7 @@ class Decoder:
         settings: SearchSettings = SearchSettings(),  # noqa: B008 (it is frozen)
         hotwords: Iterable[str] | Mapping[str, float] | None = None,
         language: str | None = None,
+        barred: Iterable[int] = (),
         threads: int | None = None,
     ) -> None:
         self.alphabet, self.lm, self.settings = alphabet, lm, settings
@@ -57,6 +59,7 @@ class Decoder:
         self._normalize = partial(normalizer, language=language)
         self._reader = PathReader(alphabet)
         self._hotwords = spell_hotwords(() if hotwords is None else hotwords, alphabet, normalizer, language)
+        self._barred = sorted(set(barred).difference(*(entry.symbols for entry in self._hotwords)))
         self._respell = Respeller((self._reader.split(entry.symbols), entry.spelling) for entry in self._hotwords)
         self._greedy = lm is None and not self._hotwords and settings.beam_width is None
         self._search = None if self._greedy else self._build_search()
@@ -78,7 +81,7 @@ class Decoder:
             search = self._search = self._search or self._build_search()
 
         def find_paths(utterance: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, float]]:
-            log_probs = log_probabilities(utterance, self.alphabet)
+            log_probs = log_probabilities(without_columns(utterance, self._barred), self.alphabet)
             found = search(log_probs, n_best) if search else [greedy_search(log_probs)]
             return [(path, log_probs[np.arange(len(path)), path], score) for path, score in found]
 

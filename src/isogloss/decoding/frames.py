@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from isogloss.errors import IsoglossError
@@ -9,6 +11,15 @@ from isogloss.processing.alphabet import Alphabet
 
 IMPOSSIBLE = -1e4
 """Stands in for log(0), so that sums and differences of log-probabilities are never NaN."""
+
+
+def without_columns(logits: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    """`logits` in which the symbols of `columns` cannot be written."""
+    if not columns:
+        return logits
+    logits = np.array(logits, dtype=np.float32)
+    logits[:, columns] = IMPOSSIBLE
+    return logits
 
 
 def log_probabilities(logits: np.ndarray, alphabet: Alphabet) -> np.ndarray:

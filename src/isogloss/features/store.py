@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import logging
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,8 @@ import xxhash
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import length_batches, pass_seconds
 from isogloss.features.cache import TensorCache, digest_tensors
-from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.adapters import ATTRIBUTE, attached
+from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.audio import SAMPLING_RATE, Clip, change_speed
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.progress import progress_bar
@@ -49,33 +51,44 @@ class Take:
 
 
 class FeatureStore:
-    """Serves `IsoglossForCTC.encode_prefix` for the model's frozen stages as they are now.
+    """Serves `encode_prefix` for the model's frozen stages as they are now.
 
     Args:
         model: On its device, with its final choice of what trains.
         processor: Makes the encoder's input.
         precision: The type that matrix products are computed in.
+        exact: Keep float32 results as they are, at twice the size.
     """
 
-    def __init__(self, model: IsoglossForCTC, processor: IsoglossProcessor, precision: torch.dtype) -> None:
-        self._model, self._processor, self._precision = model, processor, precision
-        self._stored_type = torch.bfloat16 if precision == torch.bfloat16 else torch.float16
+    def __init__(
+        self, model: IsoglossModel, processor: IsoglossProcessor, precision: torch.dtype, exact: bool = False
+    ) -> None:
+        self._model, self._processor, self._precision, self._exact = model, processor, precision, exact
         self._cache = TensorCache()
+        self._stop = model.frozen_stages()
         self._identity = self._identify()
+        # Layers that are frozen now but will be tuned next start from the entries that their tuning will read.
+        self._base: FeatureStore | None = None
+        config = model.config
+        if (below := config.num_layers + 2 - (config.adapter_layers or config.tuned_layers or 0)) < self._stop:
+            base = copy.copy(self)
+            base._stop = below
+            base._identity = base._identify()
+            self._base = base
 
     def fill(self, takes: Sequence[Take], *, progress: bool = True) -> dict[Take, IsoglossError]:
         """Compute and cache those of `takes` that the cache lacks, while it has room. Returns the unreadable ones."""
         self._cache.claim(map(self._key, takes))
-        missing = [take for take in takes if self._key(take) not in self._cache]
+        failures = {} if self._base is None else self._base.fill(takes, progress=progress)
+        missing = [take for take in takes if self._key(take) not in self._cache and take not in failures]
         durations = [take.seconds / take.speed for take in missing]
-        failures: dict[Take, IsoglossError] = {}
         has_room = True
         with progress_bar("Encoding", sum(durations), delay=1, disable=not progress) as bar:
             for batch in length_batches(durations, pass_seconds(self._model.device.type)):
                 audio = {}
                 for take in (missing[index] for index in batch):
                     try:
-                        audio[take] = take.load()
+                        audio[take] = self._load(take)
                     except IsoglossError as error:
                         failures[take] = error
                 has_room = has_room and (not audio or self._compute(audio)[1])
@@ -90,7 +103,7 @@ class FeatureStore:
     def batch(self, takes: Sequence[Take]) -> Tensors:
         """The `prefix` argument of the model for `takes`, on the CPU."""
         found = [self._cache.get(self._key(take)) for take in takes]
-        missing = {take: take.load() for take, entry in zip(takes, found, strict=True) if entry is None}
+        missing = {take: self._load(take) for take, entry in zip(takes, found, strict=True) if entry is None}
         computed = dict(zip(missing, self._compute(missing)[0], strict=True)) if missing else {}
         entries = [entry or computed[take] for take, entry in zip(takes, found, strict=True)]
         lengths = [len(next(iter(entry.values()))) for entry in entries]
@@ -103,19 +116,23 @@ class FeatureStore:
                 row[:length], row[length:] = entry[name], 0
         return prefix
 
+    def _load(self, take: Take) -> np.ndarray | None:
+        return take.load() if self._base is None else None
+
     @torch.no_grad()
-    def _compute(self, audio: Mapping[Take, np.ndarray]) -> tuple[list[Tensors], bool]:
+    def _compute(self, audio: Mapping[Take, np.ndarray | None]) -> tuple[list[Tensors], bool]:
         """The entries of takes with their samples, and whether the cache kept them all."""
         model = self._model
-        inputs = self._processor(list(audio.values()), sampling_rate=SAMPLING_RATE, return_tensors="pt").to(
-            model.device
-        )
         with torch.autocast(model.device.type, self._precision, enabled=self._precision != torch.float32):
-            prefix = model.encode_prefix(inputs[model.main_input_name], inputs["attention_mask"])
+            if self._base is None:
+                inputs = self._processor(list(audio.values()), sampling_rate=SAMPLING_RATE, return_tensors="pt")
+                inputs = inputs.to(model.device)
+                prefix = model.encode_prefix(inputs[model.main_input_name], inputs["attention_mask"], self._stop)
+            else:
+                below = {name: tensor.to(model.device) for name, tensor in self._base.batch(list(audio)).items()}
+                prefix = model.run_stages(below, self._base._stop, self._stop)
         lengths = prefix.pop("lengths").tolist()
-        # A state goes on into more layers, which notice bfloat16's coarse steps.
-        types = {name: torch.float16 if name == "state" else self._stored_type for name in prefix}
-        stored = {name: tensor.float().clamp(-65504, 65504).to("cpu", types[name]) for name, tensor in prefix.items()}
+        stored = {name: self._to_store(name, tensor) for name, tensor in prefix.items()}
         entries = [
             {name: tensor[row, :length].contiguous() for name, tensor in stored.items()}
             for row, length in enumerate(lengths)
@@ -123,16 +140,26 @@ class FeatureStore:
         kept = [self._cache.put(self._key(take), entry) for take, entry in zip(audio, entries, strict=True)]
         return entries, all(kept)
 
+    def _to_store(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
+        if self._exact:
+            return tensor.cpu()
+        # A state goes on into more layers, which notice bfloat16's coarse steps.
+        coarse = name != "state" and self._precision == torch.bfloat16
+        return tensor.float().clamp(-65504, 65504).to("cpu", torch.bfloat16 if coarse else torch.float16)
+
     def _key(self, take: Take) -> str:
         return xxhash.xxh3_128_hexdigest(f"{self._identity} {take.fingerprint}".encode())
 
     def _identify(self) -> str:
         """A hash of everything but the audio that decides an entry."""
-        model, config = self._model, self._model.config
-        frozen = model.frozen_stages()
+        model, config, frozen = self._model, self._model.config, self._stop
         modules = chain.from_iterable(model.encoder.stages()[:frozen])
-        weights = digest_tensors(chain.from_iterable(module.state_dict().items() for module in modules))
+        tensors = chain.from_iterable(module.state_dict().items() for module in modules)
+        if all(adapters.is_idle for adapters in attached(model.encoder.layers).values()):
+            tensors = chain((name, tensor) for name, tensor in tensors if not name.startswith(f"{ATTRIBUTE}."))
+        weights = digest_tensors(tensors)
         encoder = {key: value for key, value in config.encoder.to_dict().items() if key != "transformers_version"}
         extractor = self._processor.feature_extractor.to_dict()
         parts = [_LAYOUT, weights.hex(), frozen, config.mix_layers, encoder, extractor, str(self._precision)]
+        parts += ["exact"] * self._exact + ["unscaled"] * (not config.standardize_layers)
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())

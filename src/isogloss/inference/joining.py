@@ -30,12 +30,18 @@ def join_transcripts(pieces: Sequence[tuple[float, Transcript]], n_best: int = 1
 
 def join_logits(pieces: Sequence[tuple[int, np.ndarray]], frames: int, alphabet: Alphabet) -> np.ndarray:
     """(frames, symbols) from (first frame, logits) pairs. Frames that no piece covers are blanks."""
+    silence = np.full(len(alphabet), _UNHEARD, dtype=np.float32)
+    silence[alphabet.blank] = 0.0
+    return join_frames(pieces, frames, silence)
+
+
+def join_frames(pieces: Sequence[tuple[int, np.ndarray]], frames: int, silence: np.ndarray) -> np.ndarray:
+    """A value for each frame from (first frame, values) pairs. Frames that no piece covers hold `silence`."""
     if len(pieces) == 1 and len(pieces[0][1]) == frames:
         return pieces[0][1]
-    joined = np.full((frames, len(alphabet)), _UNHEARD, dtype=np.float32)
-    joined[:, alphabet.blank] = 0.0
-    for first, logits in pieces:
-        joined[first : first + len(logits)] = logits[: frames - first]
+    joined = np.repeat(silence[None], frames, axis=0)
+    for first, values in pieces:
+        joined[first : first + len(values)] = values[: frames - first]
     return joined
 
 

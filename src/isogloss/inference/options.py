@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,8 @@ from isogloss.decoding.decoder import Decoder
 from isogloss.decoding.hotwords import read_hotwords
 from isogloss.decoding.settings import SearchSettings
 from isogloss.errors import IsoglossError
-from isogloss.hub import LM_FILE, LM_SETTINGS_FILE
-from isogloss.inference.recognizer import Recognizer
+from isogloss.hub import lm_files
+from isogloss.inference.recognizer import Decoders, Recognizer
 
 if TYPE_CHECKING:
     from isogloss.decoding.ngram import NgramModel
@@ -27,7 +28,7 @@ class DecodingOptions:
     """How to turn logits into text. Unset options follow the model.
 
     Attributes:
-        language: The language spoken. It must be the model's.
+        language: The language spoken. Without it, a model of several languages predicts it.
         hotwords: Phrases to favour, a mapping from each to its weight, or the `Path` of a list.
         hotword_weight: How strongly to favour them.
         lm: An n-gram model or its ARPA file, in place of the model's own. `False` uses none.
@@ -35,6 +36,8 @@ class DecodingOptions:
         beam_width: Hypotheses kept at each frame.
         n_best: How many different transcripts to give.
         greedy: Take the likeliest letter of each frame, with no search and no n-gram model.
+        row_languages: Take each corpus row's language from its `language` column.
+        any_letters: Let a model of several languages write the letters of them all, not only the spoken one's.
     """
 
     language: str | None = None
@@ -45,6 +48,8 @@ class DecodingOptions:
     beam_width: int | None = None
     n_best: int = 1
     greedy: bool = False
+    row_languages: bool = False
+    any_letters: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.hotwords, os.PathLike):
@@ -54,6 +59,8 @@ class DecodingOptions:
         elif self.hotwords is not None:
             phrases = dict(self.hotwords) if isinstance(self.hotwords, Mapping) else tuple(self.hotwords)
             object.__setattr__(self, "hotwords", phrases)
+        if self.language is not None and (self.row_languages or not isinstance(self.language, str)):
+            raise IsoglossError("Give either one language for all recordings, or have each row's own read.")
         if self.n_best < 1:
             raise IsoglossError(f"n_best must be at least 1, not {self.n_best}.")
         if self.hotword_weight is not None and self.hotwords is None:
@@ -64,81 +71,99 @@ class DecodingOptions:
             )
 
 
-def save_default_lm(folder: Path, lm: NgramModel, settings: SearchSettings) -> None:
-    """Make `lm` the default decoding of the model in `folder`."""
-    lm.save(folder / LM_FILE)
-    (folder / LM_SETTINGS_FILE).write_text(json.dumps(asdict(settings), indent=2) + "\n", encoding="utf-8")
+def save_default_lm(folder: Path, lm: NgramModel, settings: SearchSettings, language: int = 0) -> None:
+    """Make `lm` the default decoding of one language of the model in `folder`."""
+    lm_file, settings_file = lm_files(language)
+    lm.save(folder / lm_file)
+    (folder / settings_file).write_text(json.dumps(asdict(settings), indent=2) + "\n", encoding="utf-8")
 
 
 class DecoderFactory:
-    """Builds a recogniser's decoders. It keeps the last one, since a long list or a large model is slow to prepare."""
+    """Builds a recogniser's decoders. It keeps each language's last, since a long list or a large model is slow."""
 
     def __init__(self, recognizer: Recognizer, **hub_options: Any) -> None:
-        self._recognizer, self._hub_options = recognizer, hub_options
-        self._last: tuple[object, Decoder] | None = None
-        self._last_lm: tuple[object, NgramModel] | None = None
-        self._default = self._find_default()
+        self._model, self._processor, self._hub_options = recognizer.model, recognizer.processor, hub_options
+        self._last: dict[int, tuple[object, Decoder]] = {}
+        self._load_version = lru_cache(len(self.languages))(_load_version)
+        self._defaults = [self._find_default(language) for language in self.languages]
 
-    def __call__(self, options: DecodingOptions) -> Decoder:
-        check_language(self._recognizer, options.language)
-        lm, settings = self.language_model(options)
+    @property
+    def languages(self) -> range:
+        """The ids of the languages that are decoded apart."""
+        return range(1 if self._model.conditioning is None else len(self._model.config.languages or ()))
+
+    def __call__(self, options: DecodingOptions) -> Decoders:
+        """The decoder of each language. Bad options are refused now, before any audio is read."""
+        likeliest = self._likeliest(options)
+        lm, _ = self.language_model(options, likeliest)
+        if options.lm is True and lm is None:
+            raise IsoglossError("The model has no n-gram model of its own. Give lm= an ARPA file.")
         if lm is None and options.lm_weight is not None:
             raise IsoglossError("An n-gram weight needs an n-gram model, and none is in use.")
+        self._decoder(options, likeliest)
+        return partial(self._decoder, options)
+
+    def _likeliest(self, options: DecodingOptions) -> int:
+        return 0 if options.language is None else self._model.find_language(options.language)
+
+    def _decoder(self, options: DecodingOptions, language: int) -> Decoder:
+        lm, settings = self.language_model(options, language)
         given = {name: getattr(options, name) for name in ("hotword_weight", "lm_weight", "beam_width")}
         settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
-        key = (lm, settings, options.hotwords, options.language)
-        if self._last is None or self._last[0] != key:
-            processor, hotwords = self._recognizer.processor, options.hotwords
+        key = (lm, settings, options.hotwords, options.any_letters)
+        if language not in self._last or self._last[language][0] != key:
+            alphabet, hotwords = self._processor.alphabet, options.hotwords
             assert not isinstance(hotwords, os.PathLike)  # DecodingOptions has read the file.
-            spelling = processor.alphabet, processor.normalizer
-            self._last = key, Decoder(*spelling, lm=lm, settings=settings, hotwords=hotwords, language=options.language)
-        return self._last[1]
+            held = self._model.conditioning is not None and not options.any_letters
+            decoder = Decoder(
+                alphabet,
+                self._processor.normalizer,
+                lm=lm,
+                settings=settings,
+                hotwords=hotwords,
+                language=alphabet.languages[language].name if alphabet.languages else None,
+                barred=alphabet.foreign_letters(language) if held else (),
+            )
+            self._last[language] = key, decoder
+        return self._last[language][1]
 
     def describe(self, options: DecodingOptions) -> str:
-        """The search that `options` lead to, in a few words."""
-        lm, _ = self.language_model(options)
+        """The search that `options` lead to, in a few words: for the target, unless they name a language."""
+        lm, _ = self.language_model(options, self._likeliest(options))
         aids = ([f"a {lm.unit} {lm.order}-gram model"] if lm else []) + (["hotwords"] if options.hotwords else [])
         if aids:
             return f"beam search with {' and '.join(aids)}"
         return "beam search" if options.beam_width or options.n_best > 1 else "greedy"
 
-    def language_model(self, options: DecodingOptions) -> tuple[NgramModel | None, SearchSettings]:
-        """The n-gram model that `options` ask for, and the weights that go with it."""
-        if options.lm is True and self._default is None:
-            raise IsoglossError("The model has no n-gram model of its own. Give lm= an ARPA file.")
+    def language_model(self, options: DecodingOptions, language: int) -> tuple[NgramModel | None, SearchSettings]:
+        """The n-gram model that `options` ask for in a language, and the weights that go with it."""
         if options.greedy or options.lm is False:
             return None, SearchSettings()
         if isinstance(options.lm, str | os.PathLike):
             return self._load(options.lm), SearchSettings()
         if options.lm is None or options.lm is True:
-            return (self._load(self._default[0]), self._default[1]) if self._default else (None, SearchSettings())
+            default = self._defaults[language]
+            return (self._load(default[0]), default[1]) if default else (None, SearchSettings())
         return options.lm, SearchSettings()
 
     def _load(self, path: str | os.PathLike[str]) -> NgramModel:
-        from isogloss.decoding.ngram import NgramModel
+        return self._load_version(
+            Path(path), (Path(path).resolve(), Path(path).exists() and Path(path).stat().st_mtime_ns)
+        )
 
-        version = (Path(path).resolve(), Path(path).exists() and Path(path).stat().st_mtime_ns)
-        if self._last_lm is None or self._last_lm[0] != version:
-            self._last_lm = version, NgramModel.load(path)
-        return self._last_lm[1]
-
-    def _find_default(self) -> tuple[str, SearchSettings] | None:
+    def _find_default(self, language: int) -> tuple[str, SearchSettings] | None:
         """The file and the tuned weights of the n-gram model that was saved with the model."""
-        name = self._recognizer.model.name_or_path
+        name, (lm_file, settings_file) = self._model.name_or_path, lm_files(language)
         if not name:
             return None
         options = self._hub_options | {"_raise_exceptions_for_missing_entries": False}
-        settings = cached_file(name, LM_SETTINGS_FILE, **options)
-        lm = settings and cached_file(name, LM_FILE, **options)
+        settings = cached_file(name, settings_file, **options)
+        lm = settings and cached_file(name, lm_file, **options)
         return (lm, SearchSettings(**json.loads(Path(settings).read_bytes()))) if lm else None
 
 
-def check_language(recognizer: Recognizer, language: str | None) -> None:
-    """Refuse a language that the model cannot be held to."""
-    known = recognizer.model.config.languages or []
-    if language is None or [language.casefold()] == [name.casefold() for name in known]:
-        return
-    if len(known) == 1:
-        raise IsoglossError(f"The model was trained on {known[0]}, not {language}. Leave the language out.")
-    reason = f"was trained on {', '.join(known)} pooled" if known else "records no language"
-    raise IsoglossError(f"The model {reason}, so it cannot be held to {language}. Leave the language out.")
+def _load_version(path: Path, version: object) -> NgramModel:
+    """`version` is there for the cache around this function."""
+    from isogloss.decoding.ngram import NgramModel
+
+    return NgramModel.load(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,16 @@ from isogloss.corpus import load_corpus
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable
 from isogloss.inference.options import DecoderFactory, DecodingOptions, save_default_lm
-from isogloss.inference.recognizer import Recognizer, Source
-from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.inference.recognizer import Languages, Recognizer, Source
+from isogloss.modeling.auto import load_model
+from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.audio import Clip
+from isogloss.processing.columns import column, corpus_labels
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.transcript import Transcript, Word
 
 _DECODING = frozenset(option.name for option in fields(DecodingOptions))
-_CALL_OPTIONS = _DECODING | {"return_timestamps", "sampling_rate"}
+_CALL_OPTIONS = _DECODING | {"return_timestamps", "sampling_rate", "output_fusion_weights"}
 # The stock pipeline needs these for speed and for long audio. This one sizes batches and pieces itself.
 _NOT_NEEDED = frozenset({"batch_size", "num_workers", "chunk_length_s", "stride_length_s"})
 
@@ -41,18 +44,28 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
 
     def __init__(
         self,
-        model: IsoglossForCTC,
+        model: IsoglossModel,
         processor: IsoglossProcessor | None = None,
         hub_options: Mapping[str, Any] | None = None,
+        cache: bool = False,
         **kwargs: Any,
     ) -> None:
-        if not isinstance(model, IsoglossForCTC):
-            raise IsoglossError("This pipeline runs an IsoglossForCTC. Load a stock checkpoint with isogloss.pipeline.")
+        if not isinstance(model, IsoglossModel):
+            raise IsoglossError("This pipeline runs isogloss models. Load a stock checkpoint with isogloss.pipeline.")
         parts = [kwargs.pop(name, None) for name in ("feature_extractor", "tokenizer")]
         processor = processor or IsoglossProcessor(*parts)
         super().__init__(model, processor.feature_extractor, processor.tokenizer, processor=processor, **kwargs)
-        self.recognizer = Recognizer(model.eval(), processor)
-        self._decoders = DecoderFactory(self.recognizer, **hub_options or {})
+        self._cache = cache
+        self._listen_with(processor, hub_options or {})
+
+    def _listen_with(self, processor: IsoglossProcessor, hub_options: Mapping[str, Any]) -> None:
+        self.processor, self.tokenizer = processor, processor.tokenizer
+        self.recognizer = Recognizer(self.model.eval(), processor, self._cache)
+        self._decoders = DecoderFactory(self.recognizer, **hub_options)
+
+    def swap_adapter(self, name: str | os.PathLike[str], **hub_options: Any) -> None:
+        """Take on another language's adapters, head, alphabet and n-gram model, keeping the loaded backbone."""
+        self._listen_with(self.model.swap_adapter(name, **hub_options), hub_options)
 
     @property
     def frame_seconds(self) -> float:
@@ -60,11 +73,12 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         return self.recognizer.frame_seconds
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
-        """Transcribe. The options are those of `DecodingOptions`, `sampling_rate` and `return_timestamps`.
+        """Transcribe. The options are those of `DecodingOptions`, `sampling_rate`, and two that add to the result.
 
         Returns:
-            For each input a dict with `text`; `language` if the model has one; with `return_timestamps="word"`,
-            `chunks` of `text`, `timestamp` (start, end) and `confidence`; and with `n_best`, `alternatives`.
+            For each input a dict with `text`; `language` if the model has one, and `language_probability` if the
+            model chose it; with `return_timestamps="word"`, `chunks` of `text`, `timestamp` (start, end) and
+            `confidence`; with `n_best`, `alternatives`; and with `output_fusion_weights`, `fusion_weights`.
         """
         options = self._options(options)
         timestamps = options.pop("return_timestamps", None)
@@ -76,9 +90,14 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
     def transcribe(self, inputs: Any, **options: Any) -> Iterator[Transcript]:
         """A `Transcript` for each input, as the writers take them. One that fails has an `error` and raises nothing."""
         options = self._options(options)
-        decoding = _decoding(options)
+        decoding, with_weights = _decoding(options), bool(options.get("output_fusion_weights"))
+        languages: Languages = repeat(decoding.language)
+        if decoding.row_languages:
+            if not isinstance(inputs, Dataset) or not corpus_labels(inputs := load_corpus(inputs, need_text=False)):
+                raise IsoglossError("The rows' languages can be read only from a corpus with a language column.")
+            languages = column(inputs, "language")
         sources = sources_of(inputs, options.get("sampling_rate"))
-        return self.recognizer.transcribe(sources, self._decoders(decoding), decoding.n_best)
+        return self.recognizer.transcribe(sources, self._decoders(decoding), decoding.n_best, languages, with_weights)
 
     def describe_decoding(self, **options: Any) -> str:
         """How a call with these options would decode, in a few words."""
@@ -99,17 +118,18 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         aligned = self.recognizer.align(sources, texts, [language] * len(texts))
         return _shaped_like(inputs, (_result(transcript, timestamps=True, aligned=True) for transcript in aligned))
 
-    def logits(self, inputs: Any, sampling_rate: int | None = None) -> list[np.ndarray]:
+    def logits(self, inputs: Any, sampling_rate: int | None = None, *, language: str | None = None) -> list[np.ndarray]:
         """(frames, symbols) for each input."""
-        return list(self.recognizer.logits(sources_of(inputs, sampling_rate)))
+        return list(self.recognizer.logits(sources_of(inputs, sampling_rate), repeat(language)))
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
-        """Save the model, its processor and its own n-gram model."""
-        lm, settings = self._decoders.language_model(DecodingOptions())
+        """Save the model, its processor and its own n-gram models."""
+        own = [self._decoders.language_model(DecodingOptions(), language) for language in self._decoders.languages]
         self.processor.save_pretrained(save_directory)
         super().save_pretrained(save_directory, *args, **kwargs)
-        if lm is not None:
-            save_default_lm(Path(save_directory), lm, settings)
+        for language, (lm, settings) in enumerate(own):
+            if lm is not None:
+                save_default_lm(Path(save_directory), lm, settings, language)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := sorted(options.keys() - _CALL_OPTIONS - _NOT_NEEDED):
@@ -122,23 +142,25 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
 
 
 def pipeline(
-    model: str | os.PathLike[str] | IsoglossForCTC, processor: IsoglossProcessor | None = None, **options: Any
+    model: str | os.PathLike[str] | IsoglossModel, processor: IsoglossProcessor | None = None, **options: Any
 ) -> IsoglossPipeline:
     """A speech recognition pipeline, on a GPU if there is one.
 
     Args:
-        model: A folder or Hub name, of an isogloss model or a stock CTC checkpoint; or a model with its `processor`.
+        model: A folder or Hub name, of an isogloss model or adapter or of a stock CTC checkpoint; or a model.
         processor: By default, the one saved with the model.
-        options: `device`, `dtype`, Hub options such as `revision` and `token`, and defaults for every call.
+        options: `device`, `dtype`, an adapter's `backbone`, Hub options such as `revision` and `token`, and defaults
+            for every call. `cache=True` keeps the encoder's frozen features of what is heard in the feature cache.
     """
     hub_options = hub_options_of(options)
     options = {name: value for name, value in options.items() if name not in hub_options}
     if isinstance(model, str | os.PathLike):
         name = os.fspath(model)
-        model = IsoglossForCTC.from_pretrained(name, dtype=options.pop("dtype", torch.float32), **hub_options)
+        loading = {"dtype": options.pop("dtype", torch.float32), "backbone": options.pop("backbone", None)}
+        model = load_model(name, **loading, **hub_options)
         processor = processor or IsoglossProcessor.from_pretrained(name, **hub_options)
     if processor is None:
-        raise IsoglossError("Give a model's folder or Hub name, or an IsoglossForCTC with its processor.")
+        raise IsoglossError("Give a model's folder or Hub name, or an isogloss model with its processor.")
     return IsoglossPipeline(model, processor, hub_options, task="automatic-speech-recognition", **options)
 
 
@@ -174,8 +196,9 @@ def _result(transcript: Transcript, timestamps: bool, aligned: bool = False) -> 
     result: dict[str, Any] = {"text": transcript.text}
     if timestamps:
         result["chunks"] = [_aligned_chunk(word) if aligned else _chunk(word) for word in transcript.words]
-    if transcript.language is not None:
-        result["language"] = transcript.language
+    for name in ("language", "language_probability", "fusion_weights"):
+        if getattr(transcript, name) is not None:
+            result[name] = getattr(transcript, name)
     if transcript.alternatives:
         result["score"] = transcript.score
         result["alternatives"] = [_result(one, timestamps) | {"score": one.score} for one in transcript.alternatives]

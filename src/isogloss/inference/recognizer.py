@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +14,11 @@ import torch
 from isogloss.decoding.decoder import Decoder
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import length_batches, pass_seconds
-from isogloss.inference.joining import join_logits, join_transcripts
+from isogloss.features.store import FeatureStore, Take
+from isogloss.inference.joining import join_frames, join_logits, join_transcripts
 from isogloss.inference.pieces import cut_at_pauses
-from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.base import IsoglossModel
+from isogloss.modeling.language import PREDICT
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.transcript import Transcript
@@ -26,47 +29,75 @@ _PASSES_PER_WINDOW = 6  # Pieces are sorted by length within a window of this ma
 
 Source = Clip | IsoglossError
 """A recording, or the reason why a row has none."""
+Languages = Iterable[str | None] | None
+"""The language of each recording, where it is given."""
+Decoders = Callable[[int], Decoder]
+"""The decoder for a language's id."""
 
 
 @dataclass
 class _Part:
-    """A piece of the `item`th recording. Only one that may hold speech has samples, and later logits."""
+    """A piece of the `item`th recording. Only one that may hold speech has samples, and later the model's results."""
 
     item: int
     source: Source
+    given: int = PREDICT
     start: int = 0
     length: int = 0
     samples: np.ndarray | None = None
     logits: np.ndarray | None = None
+    language_probabilities: np.ndarray | None = None
+    fusion_weights: np.ndarray | None = None
     transcript: Transcript | None = None
     error: IsoglossError | None = None
 
+    @property
+    def language(self) -> int:
+        if self.given == PREDICT and self.language_probabilities is not None:
+            return int(self.language_probabilities.argmax())
+        return max(self.given, 0)
+
 
 class Recognizer:
-    """A model and its processor at work. Results come back lazily, one for each recording, in order."""
+    """A model and its processor at work. Results come back lazily, one for each recording, in order.
 
-    def __init__(self, model: IsoglossForCTC, processor: IsoglossProcessor) -> None:
+    With `cache`, the encoder's frozen part is read from the feature cache, and written to it.
+    """
+
+    def __init__(self, model: IsoglossModel, processor: IsoglossProcessor, cache: bool = False) -> None:
         processor.check_fits(model.config)
         self.model, self.processor = model, processor
+        self._store = FeatureStore(model, processor, model.dtype, exact=True) if cache else None
 
     @property
     def frame_seconds(self) -> float:
         """The time from one frame of logits to the next."""
         return self.model.config.inputs_to_logits_ratio / SAMPLING_RATE
 
-    def transcribe(self, sources: Iterable[Source], decoder: Decoder, n_best: int = 1) -> Iterator[Transcript]:
+    def transcribe(
+        self,
+        sources: Iterable[Source],
+        decoders: Decoders,
+        n_best: int = 1,
+        languages: Languages = None,
+        with_weights: bool = False,
+    ) -> Iterator[Transcript]:
         """Transcripts with word times. A recording that cannot be read gives one with an `error`."""
 
         def decoded() -> Iterator[_Part]:
-            for window in self._heard(sources):
-                logits = [part.logits for part in window if part.logits is not None]
-                transcripts = iter(decoder.decode(logits, self.frame_seconds, n_best=n_best))
-                for part in window:
-                    yield replace(part, logits=None, transcript=None if part.logits is None else next(transcripts))
+            for window in self._heard(sources, languages, with_weights):
+                spoken = [part for part in window if part.logits is not None]
+                for language in {part.language for part in spoken}:
+                    parts = [part for part in spoken if part.language == language]
+                    logits = [part.logits for part in parts if part.logits is not None]
+                    transcripts = decoders(language).decode(logits, self.frame_seconds, n_best=n_best)
+                    for part, transcript in zip(parts, transcripts, strict=True):
+                        part.logits, part.transcript = None, transcript
+                yield from window
 
         for parts in _by_recording(decoded()):
             pieces = [(part.start / SAMPLING_RATE, part.transcript) for part in parts if part.transcript is not None]
-            yield self._placed(join_transcripts(pieces, n_best), parts)
+            yield self._placed(join_transcripts(pieces, n_best), parts, with_weights)
 
     def align(
         self, sources: Iterable[Source], texts: Iterable[str], languages: Iterable[str | None]
@@ -74,8 +105,10 @@ class Recognizer:
         """Word and character times for known texts. A row that cannot be aligned gives an `error`."""
         from isogloss.decoding.alignment import align
 
-        spelling = self.processor.alphabet, self.processor.normalizer
-        for parts, text, language in zip(self._recordings(sources), texts, languages, strict=True):
+        spelling, languages = (self.processor.alphabet, self.processor.normalizer), list(languages)
+        # Any model can align another language's text, so without conditioning a language only sets the case rules.
+        recordings = self._recordings(sources, None if self.model.conditioning is None else languages)
+        for parts, text, language in zip(recordings, texts, languages, strict=True):
             try:
                 logits, seconds = self._joined(parts), _seconds(parts)
                 aligned = align(logits, text, *spelling, self.frame_seconds, language=language, duration=seconds)
@@ -83,73 +116,106 @@ class Recognizer:
                 aligned = Transcript("", error=str(error))
             yield self._placed(aligned, parts)
 
-    def logits(self, sources: Iterable[Source]) -> Iterator[np.ndarray]:
+    def logits(self, sources: Iterable[Source], languages: Languages = None) -> Iterator[np.ndarray]:
         """(frames, symbols) for each recording. Stretches without speech are blanks."""
-        return map(self._joined, self._recordings(sources))
+        return map(self._joined, self._recordings(sources, languages))
 
-    def _recordings(self, sources: Iterable[Source]) -> Iterator[list[_Part]]:
-        return _by_recording(part for window in self._heard(sources) for part in window)
+    def _recordings(self, sources: Iterable[Source], languages: Languages) -> Iterator[list[_Part]]:
+        return _by_recording(part for window in self._heard(sources, languages) for part in window)
 
     def _joined(self, parts: list[_Part]) -> np.ndarray:
         if parts[-1].error is not None:
             raise parts[-1].error
-        config = self.model.config
-        pieces = [
-            (part.start // config.inputs_to_logits_ratio, part.logits) for part in parts if part.logits is not None
-        ]
-        return join_logits(pieces, config.frames(parts[-1].start + parts[-1].length), self.processor.alphabet)
+        return join_logits(*self._pieces(parts, "logits"), self.processor.alphabet)
 
-    def _placed(self, transcript: Transcript, parts: list[_Part]) -> Transcript:
-        """`transcript` with its recording, and with times that count from that recording's start."""
-        clip, languages = parts[0].source, self.model.config.languages or []
+    def _pieces(self, parts: list[_Part], name: str) -> tuple[list[tuple[int, np.ndarray]], int]:
+        """The (first frame, values) of the parts that have the attribute `name`, and the recording's frames."""
+        config = self.model.config
+        found = [(part.start // config.inputs_to_logits_ratio, getattr(part, name)) for part in parts]
+        return [piece for piece in found if piece[1] is not None], config.frames(parts[-1].start + parts[-1].length)
+
+    def _placed(self, transcript: Transcript, parts: list[_Part], with_weights: bool = False) -> Transcript:
+        """`transcript` with what is known of its recording, and with times that count from that recording's start."""
+        clip, config = parts[0].source, self.model.config
         if not isinstance(clip, Clip):
             return Transcript("", error=str(clip))
         start = clip.start or 0.0
         if parts[-1].error is not None:
             return Transcript("", audio=clip.name, start=start, end=clip.end, error=str(parts[-1].error))
-        return replace(
-            transcript.shifted(start),
-            audio=clip.name,
-            start=start,
-            end=start + _seconds(parts),
-            language=languages[0] if len(languages) == 1 else None,
-        )
+        facts = self._language_of(parts)
+        if with_weights:
+            silence = np.zeros((config.adapter_layers, config.num_adapters), dtype=np.float32)
+            facts["fusion_weights"] = join_frames(*self._pieces(parts, "fusion_weights"), silence)
+        return replace(transcript.shifted(start), audio=clip.name, start=start, end=start + _seconds(parts), **facts)
 
-    def _heard(self, sources: Iterable[Source]) -> Iterator[list[_Part]]:
+    def _language_of(self, parts: list[_Part]) -> dict[str, Any]:
+        known = self.model.config.languages or []
+        if len(known) == 1 or parts[0].given != PREDICT:
+            return {"language": known[parts[0].language]}
+        if (probabilities := _mean_over(parts, "language_probabilities")) is None:
+            return {}
+        return {"language": known[probabilities.argmax()], "language_probability": float(probabilities.max())}
+
+    def _heard(
+        self, sources: Iterable[Source], languages: Languages, with_weights: bool = False
+    ) -> Iterator[list[_Part]]:
         """The parts of all recordings with their logits, a few minutes at a time."""
         seconds = pass_seconds(self.model.device.type)
         window, held = [], 0
-        for part in _parts(sources, self.model.config.piece_seconds):
+        for part in self._parts(sources, repeat(None) if languages is None else languages):
             window.append(part)
             held += SAMPLING_RATE // 10 if part.samples is None else len(part.samples)
             if held >= _PASSES_PER_WINDOW * seconds * SAMPLING_RATE:
-                yield self._hear(window, seconds)
+                yield self._hear(window, seconds, with_weights)
                 window, held = [], 0
-        yield self._hear(window, seconds)
+        yield self._hear(window, seconds, with_weights)
 
     @torch.inference_mode()
-    def _hear(self, window: list[_Part], seconds: float) -> list[_Part]:
+    def _hear(self, window: list[_Part], seconds: float, with_weights: bool) -> list[_Part]:
         spoken = [part for part in window if part.samples is not None]
         for batch in length_batches([part.length / SAMPLING_RATE for part in spoken], seconds):
             parts = [spoken[index] for index in batch]
-            inputs = self.processor([part.samples for part in parts], sampling_rate=SAMPLING_RATE, return_tensors="pt")
-            output = self.model(**inputs.to(self.model.device))
-            for part, logits, length in zip(parts, output.logits.float().cpu(), output.lengths.tolist(), strict=True):
-                part.samples, part.logits = None, logits[:length].numpy().copy()
+            given = torch.tensor([part.given for part in parts], device=self.model.device)
+            inputs = self._inputs([part.samples for part in parts], with_weights)
+            output = self.model(**inputs, language_ids=given, output_fusion_weights=with_weights)
+            for row, (part, length) in enumerate(zip(parts, output.lengths.tolist(), strict=True)):
+                part.samples, part.logits = None, _array(output.logits[row, :length])
+                if output.language_probabilities is not None:
+                    part.language_probabilities = _array(output.language_probabilities[row])
+                if with_weights:
+                    part.fusion_weights = _array(output.fusion_weights[row, :length].mean(-2))
         return window
 
+    def _inputs(self, clips: list[Any], with_weights: bool) -> dict[str, Any]:
+        device = self.model.device
+        if self._store is None or (with_weights and self.model.config.tune != "adapters"):
+            return self.processor(clips, sampling_rate=SAMPLING_RATE, return_tensors="pt").to(device)
+        takes = [Take(Clip.of(samples, rate=SAMPLING_RATE), len(samples) / SAMPLING_RATE) for samples in clips]
+        return {"prefix": {name: tensor.to(device) for name, tensor in self._store.batch(takes).items()}}
 
-def _parts(sources: Iterable[Source], piece_seconds: float) -> Iterator[_Part]:
-    """At least one part for each source. One that fails ends with a part that holds the error."""
-    for item, source in enumerate(sources):
-        try:
-            if isinstance(source, IsoglossError):
-                raise source
-            for piece in cut_at_pauses(source.blocks(), max_seconds=piece_seconds, whole_seconds=WHOLE_SECONDS):
-                spoken = piece.speech and len(piece.samples) >= _SHORTEST_SPEECH
-                yield _Part(item, source, piece.start, len(piece.samples), piece.samples if spoken else None)
-        except IsoglossError as error:
-            yield _Part(item, source, error=error)
+    def _parts(self, sources: Iterable[Source], languages: Iterable[str | None]) -> Iterator[_Part]:
+        """At least one part for each source. One that fails ends with a part that holds the error."""
+        longest = self.model.config.piece_seconds
+        for item, (source, language) in enumerate(zip(sources, languages, strict=False)):
+            try:
+                if isinstance(source, IsoglossError):
+                    raise source
+                given = self.model.find_language(language) if language else PREDICT
+                for piece in cut_at_pauses(source.blocks(), max_seconds=longest, whole_seconds=WHOLE_SECONDS):
+                    spoken = piece.speech and len(piece.samples) >= _SHORTEST_SPEECH
+                    yield _Part(item, source, given, piece.start, len(piece.samples), piece.samples if spoken else None)
+            except IsoglossError as error:
+                yield _Part(item, source, error=error)
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.float().cpu().numpy().copy()
+
+
+def _mean_over(parts: list[_Part], name: str) -> np.ndarray | None:
+    """The mean of an attribute over the parts that have it, each weighted by its length."""
+    heard = [part for part in parts if getattr(part, name) is not None]
+    return np.average([getattr(part, name) for part in heard], 0, [part.length for part in heard]) if heard else None
 
 
 def _by_recording(parts: Iterable[_Part]) -> Iterator[list[_Part]]:

@@ -25,6 +25,8 @@ def standardize(state: Tensor) -> Tensor:
 class LayerMix(nn.Module):
     """A softmax-weighted sum of layers, with weights of its own for each channel."""
 
+    strength = 1.0  # the share of the channel masks that is in use
+
     def __init__(self, config: IsoglossConfig, width: int) -> None:
         super().__init__()
         self.layers = list(config.mix_layers or ())
@@ -34,7 +36,8 @@ class LayerMix(nn.Module):
 
     def forward(self, taps: Sequence[Tensor]) -> Tensor:
         batch, _, width = taps[0].shape
-        kept = functional.dropout(self.weight.new_ones(batch, 1, width), self.channel_mask_prob, self.training)
+        masked = self.strength * self.channel_mask_prob
+        kept = functional.dropout(self.weight.new_ones(batch, 1, width), masked, self.training)
         weights = (self.weight.softmax(0)[:, None, None] * kept).to(taps[0].dtype)
         mixed = taps[0] * weights[0]
         for tap, weight in zip(taps[1:], weights[1:], strict=True):
@@ -68,6 +71,8 @@ class ContextBlock(nn.Module):
 class ContextLayers(nn.Module):
     """From the mix (batch, frames, encoder width) to the CTC head's input (batch, frames, `context_size`)."""
 
+    strength = 1.0  # the share of the time masks that is in use
+
     def __init__(self, config: IsoglossConfig, input_width: int) -> None:
         super().__init__()
         width = config.context_size
@@ -85,7 +90,7 @@ class ContextLayers(nn.Module):
         mask = frame_mask(lengths, frames)[..., None].to(state.dtype)
         state = state * mask
         if self.training:
-            state = mask_time(state, self.time_mask_prob, self.time_mask_length)
+            state = mask_time(state, self.strength * self.time_mask_prob, self.time_mask_length)
         state = functional.pad(state, (0, 0, 0, -frames % _FRAMES_PER_STEP))
         state = self.merge(state.view(batch, -1, self.merge.in_features)).to(self.norm.weight.dtype)
         exits = []

@@ -55,6 +55,11 @@ class Encoder(nn.Module):
         return self._stack.layers
 
     @property
+    def layers_key(self) -> str:
+        """How the keys of the layers start."""
+        return "model.layers" if self.is_whisper else "model.encoder.layers"
+
+    @property
     def width(self) -> int:
         """The width of a state."""
         return self.model.config.hidden_size
@@ -123,6 +128,9 @@ class Encoder(nn.Module):
         layers = self.layers[first - 1 : last]
         if not layers:
             return
+        if layers[0].training and layers[0].gradient_checkpointing and torch.is_grad_enabled():
+            # Reentrant checkpointing gives a layer's weights no gradient unless its input has one.
+            state = state if state.requires_grad else state.detach().requires_grad_()
         if self.family.layers_see_padding:
             for layer in layers:
                 state, _ = _one_by_one(self._alone(layer), state, lengths, frames=state.shape[1])

@@ -47,7 +47,12 @@ def load_encoder(name: Name, config: PreTrainedConfig, num_layers: int) -> PreTr
     for closing in ("add_adapter", "use_intermediate_ffn_before_adapter"):  # They follow the uncut last layer.
         if getattr(config, closing, False):
             setattr(config, closing, False)
-    options: dict[str, Any] = {"config": config, "dtype": torch.float32}
+    return load_as(name, config)
+
+
+def load_as(name: Name, config: PreTrainedConfig, **options: Any) -> PreTrainedModel:
+    """The part of a stock checkpoint that the encoder config `config` describes, in float32."""
+    options |= {"config": config, "dtype": torch.float32}
     if config.model_type == "whisper":
         return load_whole(WhisperEncoder.from_pretrained, name, key_mapping={r"^(model\.)?encoder\.": ""}, **options)[0]
     return load_whole(AutoModel.from_pretrained, name, **options)[0]

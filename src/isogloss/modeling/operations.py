@@ -34,10 +34,12 @@ class Linear(nn.Linear):
 class Dropout(nn.Dropout):
     """On a CPU, drawing a random number for each value takes a fifth of a training step. This draws one for eight."""
 
+    strength = 1.0  # the share of `p` that is in use
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        dropped = round(256 * self.p)
+        dropped = round(256 * self.p * self.strength)
         if not self.training or input.device.type != "cpu" or not 0 < dropped < 256:
-            return super().forward(input)
+            return functional.dropout(input, self.p * self.strength, self.training)
         count = input.numel()
         octets = torch.empty(-(-count // 8), dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
         kept = octets[:count].view(input.shape).ge_(dropped).to(input.dtype)
@@ -57,6 +59,12 @@ def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.
 def frame_mask(lengths: torch.Tensor, frames: int) -> torch.Tensor:
     """(batch, frames), true where a frame is not padding."""
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
+
+
+def masked_mean(state: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+    """(batch, width): the mean over each item's own frames."""
+    total = state.masked_fill(~frame_mask(lengths, state.shape[1])[..., None], 0.0).sum(1)
+    return total / lengths.clamp(min=1)[:, None]
 
 
 def mask_time(state: torch.Tensor, share: float, length: int) -> torch.Tensor:

@@ -5,11 +5,15 @@ from __future__ import annotations
 from torch import nn
 
 from isogloss.configuration.config import IsoglossConfig
+from isogloss.modeling.adapters import attached
 from isogloss.modeling.encoder import Encoder
 
 
 def trained_modules(encoder: Encoder, config: IsoglossConfig) -> list[nn.Module]:
     """The modules of the encoder that `config.tune` trains. The convolutions are never among them."""
+    if config.tune == "adapters":
+        adapters = attached(encoder.layers).values()
+        return [one.fusion for one in adapters if one.fusion] if config.freeze_adapters else list(adapters)
     if config.tune == "lora":
         return [module for name, module in encoder.named_modules() if name.endswith((".lora_A", ".lora_B"))]
     if config.tune == "full":

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from isogloss.errors import IsoglossError
+
+
+class Language(NamedTuple):
+    """One of several languages that share an alphabet: the control column that is its tag, and those of its letters."""
+
+    name: str
+    tag: int
+    letters: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -19,10 +28,12 @@ class Alphabet:
         symbols: One per column: "" for the blank and other control columns, " " for the word separator, and
             otherwise the unit's text.
         blank: The column of the CTC blank.
+        languages: The languages, if there are several. The first is the target.
     """
 
     symbols: tuple[str, ...]
     blank: int = 0
+    languages: tuple[Language, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "symbols", tuple(self.symbols))
@@ -48,7 +59,27 @@ class Alphabet:
         splitter = Alphabet((*self.symbols, *found), self.blank)
         for text in texts:
             found.update(splitter.split(text))
-        return Alphabet((*self.symbols, *sorted(found.difference(self.symbols))), self.blank)
+        return replace(self, symbols=(*self.symbols, *sorted(found.difference(self.symbols))))
+
+    def with_languages(self, texts: Mapping[str, Iterable[str]]) -> Alphabet:
+        """This alphabet for the languages of `texts`, with a tag for each if there are several. Old tags stay put."""
+        if len(texts) < 2:
+            return replace(self, languages=())
+        known = {language.name.casefold(): language for language in self.languages}
+        new = sorted({name.casefold() for name in texts} - known.keys())
+        known |= {name: Language(name, tag, ()) for tag, name in enumerate(new, len(self))}
+        languages = []
+        for name, own in texts.items():
+            _, tag, letters = known[name.casefold()]
+            languages.append(Language(name, tag, tuple(sorted(set(letters).union(*map(self.encode, own))))))
+        return Alphabet((*self.symbols, *[""] * len(new)), self.blank, tuple(languages))
+
+    def foreign_letters(self, language: int) -> list[int]:
+        """The columns of the letters that only other languages than the one with this id are written with."""
+        if not self.languages:
+            return []
+        own = {*self.languages[language].letters, self.space}
+        return [column for column, symbol in enumerate(self.symbols) if symbol and column not in own]
 
     def split(self, text: str) -> list[str]:
         """Cut `text` into units, longest match first. Spaces and unknown characters stand alone."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from isogloss.errors import IsoglossError
 from isogloss.processing.normalizer import Normalizer
 
 if TYPE_CHECKING:
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
 # The columns of a corpus that the collator reads.
 CORPUS_COLUMNS = ("audio", "text", "start", "end", "channel", "language")
+_MOST_NAMED = 10
 
 
 def column(corpus: Dataset, name: str) -> list[Any]:
@@ -18,9 +21,43 @@ def column(corpus: Dataset, name: str) -> list[Any]:
     return corpus[name][:] if name in corpus.column_names else [None] * len(corpus)
 
 
-def corpus_languages(corpus: Dataset) -> list[str]:
-    """The languages that a corpus names, sorted."""
-    return sorted(filter(None, set(column(corpus, "language"))))
+def origins(corpus: Dataset) -> list[str]:
+    """Each row's place, for messages."""
+    return [origin or f"row {number}" for number, origin in enumerate(column(corpus, "origin"), 1)]
+
+
+def corpus_labels(corpus: Dataset, name: str = "language") -> list[str]:
+    """The languages or dialects that a corpus names, in their first spelling and in order of appearance."""
+    first: dict[str, str] = {}
+    for label in filter(None, dict.fromkeys(column(corpus, name))):
+        first.setdefault(label.casefold(), label)
+    return list(first.values())
+
+
+def unlabelled_rows(corpus: Dataset, name: str = "language") -> str | None:
+    """The rows that leave a column empty, counted and named, if there are any."""
+    rows = [origin for origin, label in zip(origins(corpus), column(corpus, name), strict=True) if not label]
+    more = f"; and {len(rows) - _MOST_NAMED} more" if len(rows) > _MOST_NAMED else ""
+    return f"{len(rows)} of {len(corpus)} rows have no {name}: {'; '.join(rows[:_MOST_NAMED])}{more}" if rows else None
+
+
+def row_languages(corpus: Dataset, known: Sequence[str]) -> list[int]:
+    """Each row's place among the `known` languages. A corpus that names none is taken to be in the first."""
+    if len(known) < 2 or not corpus_labels(corpus):
+        return [0] * len(corpus)
+    if rows := unlabelled_rows(corpus):
+        raise IsoglossError(f"{rows}. Fill in their language column, or name a whole file's language as CODE=PATH.")
+    rows_of = zip(column(corpus, "language"), origins(corpus), strict=True)
+    return [find_label(language, known, origin=origin) for language, origin in rows_of]
+
+
+def find_label(label: str, known: Sequence[str], name: str = "language", origin: str | None = None) -> int:
+    """The place of a language or dialect among the `known` ones, whatever its case."""
+    folded = [one.casefold() for one in known]
+    if label.casefold() not in folded:
+        place = f"{origin}: the" if origin else "The"
+        raise IsoglossError(f"{place} {name} {label} is not among those in training. Use one of: {', '.join(known)}.")
+    return folded.index(label.casefold())
 
 
 def normalized_texts(corpus: Dataset, normalizer: Normalizer) -> list[str]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import charset_normalizer
@@ -24,3 +27,20 @@ def read_text(path: str | os.PathLike[str]) -> str:
     if match is None:
         raise IsoglossError(f'{path} is not Unicode text. Save it again as UTF-8 (in Excel, as "CSV UTF-8").')
     return str(match)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which then takes the place of `path`. No reader ever sees half of it."""
+    partial = path.with_name(f".{os.getpid()}.partial.{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    """Replace `path` with readable JSON."""
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(content, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")

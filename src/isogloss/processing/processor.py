@@ -14,7 +14,7 @@ from isogloss.configuration.families import DEFAULT_ENCODER
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable, auto_reference
 from isogloss.processing.alphabet import Alphabet
-from isogloss.processing.columns import corpus_languages, normalized_texts
+from isogloss.processing.columns import corpus_labels, find_label, normalized_texts, row_languages
 from isogloss.processing.feature_extractor import IsoglossFeatureExtractor
 from isogloss.processing.normalizer import Case, Normalizer
 from isogloss.processing.tokenizer import IsoglossTokenizer
@@ -31,7 +31,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
     Args:
         feature_extractor: Turns audio into the encoder's input.
         tokenizer: Holds the alphabet and the normaliser.
-        languages: The languages whose text made the alphabet, spelled as in the corpus.
+        languages: The languages whose text made the alphabet, spelled as in the corpus. The first is the target.
     """
 
     def __init__(
@@ -67,15 +67,21 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         """A processor for `encoder` whose alphabet is that of the corpus's `text` column.
 
         Args:
-            corpus: A dataset with `text`, and optionally `language`.
-            encoder: The Hub name or folder of the pre-trained encoder.
+            corpus: A dataset with `text`, and optionally `language`. Several languages get a tag each, and the first
+                row's is the target.
+            encoder: The Hub name or folder of the pre-trained encoder, or of an isogloss model or adapter over it.
             units: Letters of several characters.
             markers: The corpus's own marks for noises and unclear speech.
             case: The case to fold to, or "keep".
         """
-        read_config(encoder)  # Explains a wrong name better than the feature extractor's loader.
+        ours = isinstance(read_config(encoder), IsoglossConfig)
+        extractor = (
+            cls.from_pretrained(encoder).feature_extractor
+            if ours
+            else IsoglossFeatureExtractor.from_encoder(str(encoder))
+        )
         tokenizer = IsoglossTokenizer(alphabet=Alphabet.from_texts([]), normalizer=Normalizer(case))
-        empty = cls(IsoglossFeatureExtractor.from_encoder(str(encoder)), tokenizer)
+        empty = cls(extractor, tokenizer)
         return empty.extended(corpus, units=units, markers=markers)
 
     @classmethod
@@ -93,10 +99,20 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         """A copy that also has the corpus's letters, for the corpus's languages. Old letters keep their ids."""
         if "text" not in getattr(corpus, "column_names", ()):
             raise IsoglossError("The processor needs a dataset with a text column. Read the corpus with load_corpus.")
-        old, languages = self.normalizer, corpus_languages(corpus) or self.languages
+        if len(self.languages) > 1 and not corpus_labels(corpus):
+            raise IsoglossError(
+                f"The model knows {', '.join(self.languages)}, and the corpus does not say which it is in. "
+                "Give it a language column, or name its language as CODE=PATH."
+            )
+        old, languages = self.normalizer, corpus_labels(corpus) or self.languages
         language = languages[0] if len(languages) == 1 else None
         normalizer = Normalizer(old.case, (*old.units, *units), (*old.markers, *markers), language)
-        alphabet = self.alphabet.extended(normalized_texts(corpus, normalizer), normalizer.units)
+        texts = normalized_texts(corpus, normalizer)
+        by_language: list[list[str]] = [[] for _ in languages or [None]]
+        for text, index in zip(texts, row_languages(corpus, languages), strict=True):
+            by_language[index].append(text)
+        alphabet = self.alphabet.extended(texts, normalizer.units)
+        alphabet = alphabet.with_languages(dict(zip(languages, by_language, strict=False)))
         tokenizer = IsoglossTokenizer(alphabet=alphabet, normalizer=normalizer)
         return type(self)(self.feature_extractor, tokenizer, languages)
 
@@ -123,11 +139,17 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         """Padded model inputs for `audio`, and `labels` (batch, letters) for `text`, padded with -100.
 
         `audio` is a recording or a list of them: paths, bytes, `datasets` audio cells, or arrays with `sampling_rate`.
+        If there are several languages, `language` gives `language_ids` (batch,), and each text its tag.
         """
         inputs = {} if audio is None else dict(self.feature_extractor(audio, sampling_rate=sampling_rate))
-        if text is not None:
-            texts = [text] if isinstance(text, str) else text
-            languages = [language] * len(texts) if language is None or isinstance(language, str) else language
+        texts = [text] if isinstance(text, str) else text
+        count = len(inputs.get("attention_mask", texts or ()))
+        languages = [language] * count if language is None or isinstance(language, str) else language
+        if self.alphabet.languages and any(languages):
+            inputs["language_ids"] = [find_label(one, self.languages) if one else -1 for one in languages]
+        if texts is not None:
+            if self.alphabet.languages and not all(languages):
+                raise IsoglossError(f"Each text needs its language, one of: {', '.join(self.languages)}.")
             inputs["labels"] = pad_labels(list(map(self.tokenizer.labels, texts, languages)))
         return BatchFeature(inputs, tensor_type=return_tensors)
 

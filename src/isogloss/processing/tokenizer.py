@@ -12,7 +12,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizer, Wav2Vec2CTCTokenize
 from isogloss.configuration.checkpoints import reading
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable, auto_reference
-from isogloss.processing.alphabet import Alphabet
+from isogloss.processing.alphabet import Alphabet, Language
+from isogloss.processing.columns import find_label
 from isogloss.processing.normalizer import Case, Normalizer
 
 _BLANK = "<blank>"
@@ -43,14 +44,15 @@ class IsoglossTokenizer(Shareable, Wav2Vec2CTCTokenizer):
             if alphabet_file is None:
                 raise IsoglossError("The model has no alphabet.json. Save its processor beside it.")
             saved = json.loads(Path(alphabet_file).read_text(encoding="utf-8"))
-            alphabet = Alphabet(saved["symbols"], saved["blank"])
+            languages = (Language(one["name"], one["tag"], tuple(one["letters"])) for one in saved.get("languages", ()))
+            alphabet = Alphabet(saved["symbols"], saved["blank"], tuple(languages))
             normalizer = Normalizer.from_dict(saved["normalizer"])
         self.alphabet = alphabet
         self.normalizer = normalizer or Normalizer()
         self.decoder = {
             index: symbol or (_BLANK if index == alphabet.blank else f"<control {index}>")
             for index, symbol in enumerate(alphabet.symbols)
-        }
+        } | {language.tag: f"<language {language.name}>" for language in alphabet.languages}
         self.encoder = {token: index for index, token in reversed(self.decoder.items())}
         self._word_delimiter_token = self.replace_word_delimiter_char = " "
         self.do_lower_case = False
@@ -82,8 +84,11 @@ class IsoglossTokenizer(Shareable, Wav2Vec2CTCTokenizer):
         return cls(alphabet=Alphabet(symbols, blank), normalizer=Normalizer(case=case))
 
     def labels(self, text: str, language: str | None = None) -> list[int]:
-        """The ids of `text`, normalised as `language`. Letters that the alphabet lacks are left out."""
-        return self.alphabet.encode(self.normalizer(text, language))
+        """The ids of `text`, normalised as `language`, after its tag if it has one. Unknown letters are left out."""
+        ids, known = self.alphabet.encode(self.normalizer(text, language)), self.alphabet.languages
+        if not known or not language:
+            return ids
+        return [known[find_label(language, [one.name for one in known])].tag, *ids]
 
     def tokenize(self, text: str, language: str | None = None, **_: Any) -> list[str]:
         return [self.decoder[index] for index in self.labels(text, language)]
@@ -105,5 +110,7 @@ class IsoglossTokenizer(Shareable, Wav2Vec2CTCTokenizer):
             "blank": self.alphabet.blank,
             "normalizer": self.normalizer.to_dict(),
         }
+        if self.alphabet.languages:
+            saved["languages"] = [language._asdict() for language in self.alphabet.languages]
         path.write_text(json.dumps(saved, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
         return (str(path),)

@@ -12,7 +12,7 @@ from isogloss.errors import IsoglossError
 from isogloss.training.hardware import device_type, fast_precision
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS
 
-ENCODER_LEARNING_RATES = {"lora": 5e-4, "full": 5e-5}
+ENCODER_LEARNING_RATES = {"adapters": 1e-3, "lora": 5e-4, "full": 5e-5}
 
 
 @dataclass
@@ -21,11 +21,16 @@ class IsoglossTrainingArguments(TrainingArguments):
 
     Args:
         batch_seconds: The audio in a batch, padding included. It replaces `per_device_train_batch_size`.
+        batch_utterances: A fixed number of utterances in a batch, in place of `batch_seconds`.
+        donor_weight: With several languages: the donors' batches in an epoch, for each of the target's. An epoch has
+            every target row, and no donor row twice.
+        donor_fade: The share of the donors' batches that has gone over to the target by the end of the run.
         speeds: Each epoch hears each utterance at one of these speeds. Each speed is encoded and cached once.
         learning_rate: For the layer mix, the context layers and the CTC head.
         encoder_learning_rate: For whatever trains inside the encoder. By default it follows the model's `tune`.
         noise_warmup_epochs: Dropout and masks grow from nothing to the model's settings over this many epochs. They
             guard against learning the corpus by heart, and before that is possible they only slow learning down.
+        earlier_epochs: Those that the model has had before this run. They count towards that growth.
         max_minutes: A limit on `train`, encoding included. If the steps do not fit, the learning-rate schedule is
             hurried so that it still ends in time. Such a run is not reproducible.
         max_utterance_seconds: Longer rows are named and left out.
@@ -33,9 +38,13 @@ class IsoglossTrainingArguments(TrainingArguments):
     """
 
     batch_seconds: float = 24.0
+    batch_utterances: int | None = None
+    donor_weight: float = 1.0
+    donor_fade: float = 0.0
     speeds: list[float] = field(default_factory=lambda: [0.9, 1.0, 1.1])
     encoder_learning_rate: float | None = None
     noise_warmup_epochs: float = 30.0
+    earlier_epochs: float = 0.0
     max_minutes: float | None = None
     max_utterance_seconds: float = MAX_UTTERANCE_SECONDS
     save_frozen_weights: bool = True
@@ -55,9 +64,11 @@ class IsoglossTrainingArguments(TrainingArguments):
     def __post_init__(self) -> None:
         if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
             raise IsoglossError(f"speeds must be numbers from 0.5 to 2, not {self.speeds}.")
-        for name in ("batch_seconds", "max_minutes", "max_utterance_seconds"):
+        for name in ("batch_seconds", "batch_utterances", "donor_weight", "max_minutes", "max_utterance_seconds"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise IsoglossError(f"{name} must be more than 0, not {getattr(self, name)}.")
+        if not 0 <= self.donor_fade <= 1:
+            raise IsoglossError(f"donor_fade must be from 0 to 1, not {self.donor_fade}.")
         device = "cpu" if self.use_cpu else device_type()
         self.use_cpu: bool = device == "cpu"
         if self.bf16 is None:

@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from datasets import Dataset
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader
 
 from isogloss.configuration.config import IsoglossConfig
-from isogloss.features.batching import length_batches
 from isogloss.features.store import FeatureStore, Take
 from isogloss.processing.alphabet import frames_needed
 from isogloss.processing.audio import SAMPLING_RATE, Clip
+from isogloss.processing.columns import row_languages
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.progress import with_progress
-
-_JITTER = 0.1  # Lengths are sorted with this much noise, so that batches differ between epochs.
 
 
 @dataclass(frozen=True)
 class Example:
-    """An utterance: its audio at each speed that is used, its normalised text, that text's ids, and its row."""
+    """An utterance: its audio at each speed, its normalised text, its ids, its row and its language's id."""
 
     takes: tuple[Take, ...]
     text: str
     labels: list[int]
     origin: str
+    language: int = 0
 
     @property
     def seconds(self) -> float:
@@ -41,51 +38,24 @@ class Example:
 def make_examples(
     corpus: Dataset, processor: IsoglossProcessor, config: IsoglossConfig, speeds: Sequence[float] = (1.0,)
 ) -> list[Example]:
-    """The examples of a corpus, in its order. A row skips the speeds that leave too few frames for its text."""
+    """The examples of a corpus, in its order.
+
+    A row skips the speeds that leave too few frames for its text. Donors are heard at their own speed only: an epoch
+    draws just a part of them, so more variety would not repay its encoding.
+    """
     examples = []
-    for row in with_progress(corpus, "Preparing"):
+    tags = [[language.tag] for language in processor.alphabet.languages] or [[]]
+    for row, language in zip(
+        with_progress(corpus, "Preparing"), row_languages(corpus, processor.languages), strict=True
+    ):
         clip = Clip.from_row(row)
         seconds = row.get("duration") or clip.duration()
         text = processor.normalizer(row["text"] or "", row.get("language"))
-        labels = processor.alphabet.encode(text)
+        labels = tags[language] + processor.alphabet.encode(text)
         fitting = [s for s in speeds if config.frames(int(seconds / s * SAMPLING_RATE)) >= frames_needed(labels)]
-        examples.append(
-            Example(tuple(Take(clip, seconds, speed) for speed in fitting or [1.0]), text, labels, row["origin"])
-        )
+        takes = tuple(Take(clip, seconds, speed) for speed in (fitting if fitting and not language else [1.0]))
+        examples.append(Example(takes, text, labels, row["origin"], language))
     return examples
-
-
-class DurationSampler(Sampler[list[tuple[int, int]]]):
-    """Batches of (example, take) of about `seconds` each, shuffled by epoch and shared out among processes.
-
-    Every epoch has the same number of batches, as `Trainer` needs, and depends only on the seed and its number.
-    """
-
-    def __init__(self, examples: Sequence[Example], seconds: float, seed: int, rank: int = 0, ranks: int = 1) -> None:
-        self._examples, self._seed, self._rank, self._ranks = examples, seed, rank, ranks
-        sizes = map(len, length_batches([example.seconds for example in examples], seconds))
-        self._spans = list(pairwise(accumulate(sizes, initial=0)))
-        self._epoch = 0
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch that the next pass gives."""
-        self._epoch = epoch
-
-    def __len__(self) -> int:
-        return -(-len(self._spans) // self._ranks)
-
-    def __iter__(self) -> Iterator[list[tuple[int, int]]]:
-        generator = np.random.default_rng([self._seed, self._epoch])
-        choices = generator.integers([len(example.takes) for example in self._examples]).tolist()
-        takes = [example.takes[choice] for example, choice in zip(self._examples, choices, strict=True)]
-        noise = generator.uniform(1 - _JITTER, 1 + _JITTER, len(takes))
-        order = np.argsort(-noise * [take.seconds / take.speed for take in takes]).tolist()
-        # Every process must take the same number of steps, so a few batches may come twice.
-        for span in np.resize(generator.permutation(len(self._spans)), len(self) * self._ranks)[
-            self._rank :: self._ranks
-        ]:
-            start, stop = self._spans[span]
-            yield [(index, choices[index]) for index in order[start:stop]]
 
 
 class CachedExamples(torch.utils.data.Dataset):
@@ -98,9 +68,11 @@ class CachedExamples(torch.utils.data.Dataset):
         return len(self.examples)
 
     def __getitems__(self, items: Sequence[tuple[int, int]]) -> dict[str, Any]:
+        examples = [self.examples[index] for index, _ in items]
         return {
             "prefix": self._store.batch([self.examples[index].takes[take] for index, take in items]),
-            "labels": torch.tensor(pad_labels([self.examples[index].labels for index, _ in items])),
+            "labels": torch.tensor(pad_labels([example.labels for example in examples])),
+            "language_ids": torch.tensor([example.language for example in examples]),
         }
 
 

@@ -32,11 +32,15 @@ class TimeLimit(TrainerCallback):
 
     def __init__(self, accelerator: Accelerator) -> None:
         self.deadline: float | None = None
-        self._accelerator = accelerator
+        self._accelerator, self._last = accelerator, 0.0
 
     def on_train_begin(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         self._began = time.monotonic()
         self._first = self._last = _progress(state, kwargs["lr_scheduler"])
+
+    def progress_at(self, epoch: int, state: TrainerState, epoch_steps: int) -> float:
+        """The share of the run that is behind when an epoch starts. Without a deadline, a resumed run agrees."""
+        return epoch * epoch_steps / max(state.max_steps, 1) if self.deadline is None else self._last
 
     def on_step_end(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if self.deadline is None:
@@ -60,8 +64,8 @@ class NoiseWarmup(TrainerCallback):
     """Carries out `noise_warmup_epochs`."""
 
     def on_step_begin(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
-        warmup = args.noise_warmup_epochs
-        unwrap_peft_model(kwargs["model"]).set_noise(min(1.0, (state.epoch or 0) / warmup) if warmup else 1.0)
+        warmup, epochs = args.noise_warmup_epochs, args.earlier_epochs + (state.epoch or 0)
+        unwrap_peft_model(kwargs["model"]).set_noise(min(1.0, epochs / warmup) if warmup else 1.0)
 
     def on_train_end(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         unwrap_peft_model(kwargs["model"]).set_noise(1.0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ _SEAL = "<!-- Written by isogloss, {} -->\n"
 _BODY = """\
 # {title}
 
-A CTC speech recogniser{language}, trained with isogloss {version}{encoder}.
+A CTC speech recogniser{language}, trained with isogloss {version}{encoder}.{parts}
 
 ## Use
 
@@ -69,11 +69,13 @@ class DevScores:
         scores: What `evaluation.metrics.score` gives.
         intervals: What `evaluation.intervals.bootstrap_interval` gives.
         kind: Whether the speakers were heard in training, as `corpus.Split.kind` says it.
+        accuracies: The share of utterances whose "language" was recognised, if the model identifies it.
     """
 
     scores: Mapping[str, Any]
     intervals: Mapping[str, tuple[float, float] | None]
     kind: str
+    accuracies: Mapping[str, float] = field(default_factory=dict)
 
     def rates(self) -> dict[str, float]:
         """The error rates that mean something for the script."""
@@ -87,6 +89,8 @@ def write_card(
     name = repo_id or "my-model"
     languages = config.languages or []
     model = {"layers": config.num_layers, "mixed_layers": config.mix_layers, "symbols": config.vocab_size}
+    if config.adapter_layers:
+        model |= {name: getattr(config, name) for name in ("adapter_layers", "adapter_size", "num_adapters")}
     rows = [
         f"| {key.replace('_', ' ')} | {_text(value)} |"
         for key, value in {**model, **settings}.items()
@@ -97,6 +101,7 @@ def write_card(
         language=f" for {_text(languages)}" if languages else "",
         version=__version__,
         encoder=f" from {_text(config.encoder_name)}" if config.encoder_name else "",
+        parts="".join(f" {sentence}" for sentence in _parts(config)),
         name=name,
         scores=_scores(dev) if dev else "The model was not scored on held-out speech.",
         settings="\n".join(rows),
@@ -106,12 +111,29 @@ def write_card(
         pipeline_tag=_TASK,
         base_model=config.encoder_name,
         language=[code.lower() for code in languages if re.fullmatch("[A-Za-z]{2,3}", code)] or None,
+        base_model_relation="adapter" if config.encoder_name and not config.backbone_saved else None,
         tags=["isogloss", "ctc"],
         model_name=name.rpartition("/")[2] if dev else None,
         eval_results=_results(dev) if dev else None,
     )
     card = f"---\n{data.to_yaml()}\n---\n\n{body}"
     (folder / CARD_FILE).write_text(card + _seal(card), encoding="utf-8")
+
+
+def _parts(config: IsoglossConfig) -> list[str]:
+    """What a user must know about the model's languages and backbone."""
+    sentences = []
+    if len(languages := config.languages or []) > 1:
+        manner = (
+            "pools its languages" if config.conditioning == "none" else "predicts the language, or takes `language=`"
+        )
+        sentences.append(f"It {manner}. The error rates are for {_text(languages[0])}.")
+    if config.adapter_sources:
+        sentences.append(f"It fuses adapters that were first trained on {_text(config.adapter_sources)}.")
+    if not config.backbone_saved:
+        where = _text(config.backbone_name) if config.backbone_name else "wherever `ISOGLOSS_BACKBONE` points"
+        sentences.append(f"These files are an adapter: the encoder's weights are loaded from {where}.")
+    return sentences
 
 
 def is_our_card(path: Path) -> bool:
@@ -131,6 +153,7 @@ def _scores(dev: DevScores) -> str:
         interval = dev.intervals[name]
         span = "" if interval is None else f"{interval[0]:.1%} to {interval[1]:.1%}"
         lines.append(f"| {name.upper()} | {rate:.1%} | {span} |")
+    lines += [f"| {name.capitalize()} accuracy | {share:.1%} | |" for name, share in dev.accuracies.items()]
     return "\n".join(lines) + (
         f"\n\nMeasured with the saved model on a dev set of {dev.scores['utterances']} utterances. "
         f"{_DEV_SETS[dev.kind]} The dev set also chose the checkpoint, so a test set may score a little worse."

@@ -10,19 +10,25 @@ from typing import Any
 import torch
 import xxhash
 from safetensors.torch import save_file
-from transformers import PreTrainedConfig, Trainer
+from transformers import Trainer
 
+from isogloss.configuration.config import IsoglossConfig
 from isogloss.errors import IsoglossError
-from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.alphabet import Alphabet
+from isogloss.processing.files import write_json
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.batches import Example
 
 # Written last, so a checkpoint that has it is whole.
 RUN_FILE = "run.json"
 
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 _ARGUMENTS = (
     "batch_seconds",
+    "batch_utterances",
+    "donor_fade",
+    "donor_weight",
     "encoder_learning_rate",
     "gradient_accumulation_steps",
     "learning_rate",
@@ -58,9 +64,8 @@ class CheckpointingTrainer(Trainer):
         if not self.args.should_save:
             return
         folder.mkdir(parents=True, exist_ok=True)
-        if self._saving_checkpoint and not self.args.save_frozen_weights and isinstance(self.model, IsoglossForCTC):
-            trained = {name: weight.detach() for name, weight in self.model.named_parameters() if weight.requires_grad}
-            save_file(trained, folder / "model.safetensors")
+        if self._saving_checkpoint and not self.args.save_frozen_weights and isinstance(self.model, IsoglossModel):
+            save_file(trained_weights(self.model), folder / "model.safetensors")
             return
         self.model.save_pretrained(folder, state_dict=state_dict)
         self.processing_class.save_pretrained(folder)
@@ -89,20 +94,30 @@ class CheckpointingTrainer(Trainer):
         return position
 
     def _issue_warnings_after_load(self, load_result: Any) -> None:
-        trained = {name for name, weight in self.model.named_parameters() if weight.requires_grad}
-        if missing := sorted(trained.intersection(load_result.missing_keys)):
+        if missing := sorted(trained_weights(self.model).keys() & set(load_result.missing_keys)):
             raise IsoglossError(f"The checkpoint lacks {missing[0]}, so it is not of this model. Start a new run.")
+
+
+def trained_weights(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """What training changes: the weights that have gradients, and the running statistics after the encoder."""
+    trains = {name for name, weight in model.named_parameters() if weight.requires_grad}
+    return {
+        name: value
+        for name, value in model.state_dict().items()
+        if name in trains or ("encoder" not in name.split(".")[:3] and name.endswith(_STATISTICS))
+    }
 
 
 def describe_run(
     train: Sequence[Example],
     dev: Sequence[Example],
     alphabet: Alphabet,
-    config: PreTrainedConfig,
+    config: IsoglossConfig,
     args: IsoglossTrainingArguments,
 ) -> dict[str, Any]:
     """The data, as hashes that ignore the order of rows, and the settings that decide a run."""
-    model = {name: getattr(config, name) for name in type(config).__annotations__ if name in vars(config)}
+    # Saving updates what the config says of the backbone.
+    model = {name: value for name, value in config.settings().items() if not name.startswith("backbone_")}
     model["encoder_config"] = [config.encoder.model_type, config.num_layers]
     data = {"training data": _digest(train), "dev data": _digest(dev), "alphabet": _hash(alphabet.symbols)}
     return data | model | {name: getattr(args, name) for name in _ARGUMENTS}
@@ -128,14 +143,12 @@ def _seal(checkpoint: Path, run: Mapping[str, Any]) -> None:
     """Take the local path out of the trainer's state, then mark the checkpoint as whole."""
     state_file = checkpoint / "trainer_state.json"
     state = json.loads(state_file.read_text(encoding="utf-8")) | {"best_model_checkpoint": None}
-    state_file.write_text(json.dumps(state, indent=2), encoding="utf-8")
-    partial = checkpoint / f"{RUN_FILE}.partial"
-    partial.write_text(json.dumps(run, indent=2), encoding="utf-8")
-    partial.replace(checkpoint / RUN_FILE)
+    write_json(state_file, state)
+    write_json(checkpoint / RUN_FILE, run)
 
 
 def _digest(examples: Sequence[Example]) -> str:
-    return _hash(sorted((example.takes[0].fingerprint, example.text) for example in examples))
+    return _hash(sorted((example.takes[0].fingerprint, example.text, example.language) for example in examples))
 
 
 def _hash(value: object) -> str:

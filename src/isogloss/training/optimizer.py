@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 
-from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.base import IsoglossModel
 from isogloss.training.arguments import ENCODER_LEARNING_RATES, IsoglossTrainingArguments
 
 _ENCODER_WEIGHT_DECAY = 0.01  # Pre-trained weights should not be pulled towards zero as new ones are.
 
 
-def parameter_groups(model: IsoglossForCTC, args: IsoglossTrainingArguments) -> list[dict[str, Any]]:
+def parameter_groups(model: IsoglossModel, args: IsoglossTrainingArguments) -> list[dict[str, Any]]:
     """The optimiser's groups: one rate inside the encoder and one outside. Only matrices and kernels decay."""
     encoder_rate = args.encoder_learning_rate
     if encoder_rate is None:  # Under "head", only a peft wrapper's matrices can be training in the encoder.
@@ -22,7 +22,8 @@ def parameter_groups(model: IsoglossForCTC, args: IsoglossTrainingArguments) -> 
         if weight.requires_grad:
             inside = name.startswith("encoder.")
             decay = min(args.weight_decay, _ENCODER_WEIGHT_DECAY) if inside else args.weight_decay
-            decays = weight.ndim > 1 and not name.startswith("mix.")
+            # Adapters stack their vectors, which makes them look like matrices.
+            decays = weight.ndim > 1 and not name.startswith("mix.") and not name.endswith(("bias", "norm_weight"))
             groups.setdefault((encoder_rate if inside else args.learning_rate, decay * decays), []).append(weight)
     # The log reports the first group's rate, so the head's goes first.
     return [

@@ -10,7 +10,7 @@ from datasets import Dataset
 
 from isogloss.corpus import check_corpus
 from isogloss.errors import IsoglossError
-from isogloss.processing.normalizer import Normalizer
+from isogloss.processing.processor import IsoglossProcessor
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +30,32 @@ class Checked:
 
 def usable_rows(
     corpus: Dataset,
-    normalizer: Normalizer,
+    processor: IsoglossProcessor,
     frames: Callable[[int], int],
     max_seconds: float,
     exclude_overlaps: bool = False,
 ) -> Dataset:
     """The rows that can be trained on, with a `duration` column. The others are named and counted in a warning."""
-    report = check_corpus(corpus, normalizer, frames=frames, max_seconds=max_seconds, exclude_overlaps=exclude_overlaps)
+    tag = bool(processor.alphabet.languages)  # It takes a frame.
+    report = check_corpus(
+        corpus,
+        processor.normalizer,
+        frames=lambda samples: max(0, frames(samples) - tag),
+        max_seconds=max_seconds,
+        exclude_overlaps=exclude_overlaps,
+    )
     reasons = [str(problem) for problem in report.problems if problem.excluded]
     report_exclusions(reasons, len(corpus) - report.utterances, len(corpus))
     return report.usable
+
+
+def require_target(languages: Sequence[str], ids: Sequence[int], what: str) -> None:
+    """Refuse rows, given by their languages' ids, among which the target is missing."""
+    if 0 not in ids:
+        raise IsoglossError(
+            f"The {what} has no usable row in {languages[0]}, which is the target because it comes first in the "
+            "training data. Add such rows, or put the language that you want first."
+        )
 
 
 def report_exclusions(reasons: Sequence[str], excluded: int, total: int) -> None:

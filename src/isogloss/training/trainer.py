@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import defaultdict
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +22,21 @@ from isogloss.errors import IsoglossError
 from isogloss.evaluation.metrics import score
 from isogloss.features.batching import length_batches, pass_seconds
 from isogloss.features.store import FeatureStore
-from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.base import IsoglossModel
+from isogloss.modeling.language import PREDICT
 from isogloss.processing.collator import IsoglossCollator
+from isogloss.processing.columns import corpus_labels
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.training.arguments import IsoglossTrainingArguments
-from isogloss.training.batches import CachedLoader, DurationSampler, Example, make_examples
+from isogloss.training.batches import CachedLoader, Example, make_examples
 from isogloss.training.callbacks import NoiseWarmup, ProgressBar, TimeLimit
 from isogloss.training.card import DevScores
 from isogloss.training.checkpoints import CheckpointingTrainer, describe_run
 from isogloss.training.optimizer import parameter_groups
 from isogloss.training.publishing import PublishingTrainer
-from isogloss.training.rows import Checked, report_exclusions, usable_rows
-from isogloss.training.scoring import score_folder
+from isogloss.training.rows import Checked, report_exclusions, require_target, usable_rows
+from isogloss.training.sampling import DurationSampler
+from isogloss.training.scoring import load_for_scoring, score_examples
 
 logger = logging.getLogger(__name__)
 
@@ -45,21 +50,23 @@ _BLANK_RUN = (
 
 
 class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
-    """Trains an `IsoglossForCTC` on corpora: anything that `load_corpus` reads.
+    """Trains an isogloss model on corpora: anything that `load_corpus` reads.
 
     Rows that cannot be used are named and left out before the first step. The frozen part of the encoder runs once
     for each utterance and speed. Batches hold `args.batch_seconds` of audio. With an `eval_dataset`, the log shows
-    its CER and a sample, and the run ends with the best checkpoint's weights.
+    its CER and a sample, and the run ends with the best checkpoint's weights. With several languages, the error rates
+    are the target's: the first in `config.languages`.
 
     `predict` and `compute_metrics` get the likeliest id of each frame, in the corpus's order, rather than logits.
     """
 
     args: IsoglossTrainingArguments
     processing_class: IsoglossProcessor
+    concludes = True  # Whether `train` is the model's last, so that having learned nothing deserves a warning.
 
     def __init__(
         self,
-        model: IsoglossForCTC,
+        model: IsoglossModel,
         args: IsoglossTrainingArguments,
         data_collator: IsoglossCollator | None = None,
         train_dataset: Any = None,
@@ -85,7 +92,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         self._store: FeatureStore | None = None
 
     @property
-    def recognizer(self) -> IsoglossForCTC:
+    def recognizer(self) -> IsoglossModel:
         """The model, without any peft wrapper."""
         return unwrap_peft_model(self.model)
 
@@ -93,14 +100,8 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         """Train as `Trainer` does. Resuming is refused if the data or the settings have changed."""
         if self.args.max_minutes is not None:
             self._time_limit.deadline = time.monotonic() + 60 * self.args.max_minutes
-        if self.train_dataset is None:
-            raise IsoglossError("There is nothing to train on. Give the trainer a train_dataset.")
-        train = self.examples_of(self.train_dataset, training=True)
-        devs = self.eval_dataset.values() if isinstance(self.eval_dataset, dict) else [self.eval_dataset]
-        dev = [example for corpus in devs if corpus is not None for example in self.examples_of(corpus)]
-        # A model does best on pieces as long as its training utterances. Very short ones would cut through words.
-        self.recognizer.config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
-        self._run = describe_run(train, dev, self.processing_class.alphabet, self.recognizer.config, self.args)
+        self._run = self.describe()
+        train, dev = self._all_examples()
         resume_from_checkpoint = self._checkpoint_to_resume(resume_from_checkpoint)
         self.recognizer.name_or_path = ""  # The n-gram weights in its old folder were tuned for the old weights.
         self._store = None  # The frozen weights may have changed since the last call.
@@ -109,13 +110,32 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         output = super().train(resume_from_checkpoint, **kwargs)
         # accelerate has wrapped the model's forward in mixed precision. The user gets back the model that is saved.
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
-        self._conclude(train, has_dev=bool(dev))
+        if self.concludes:
+            self._conclude(train, has_dev=bool(dev))
         return output
+
+    def describe(self) -> dict[str, Any]:
+        """What decides this run: a resumed one must agree with it."""
+        (train, dev), config = self._all_examples(), self.recognizer.config
+        # A model does best on pieces as long as its training utterances. Very short ones would cut through words.
+        config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
+        return describe_run(train, dev, self.processing_class.alphabet, config, self.args)
+
+    def _all_examples(self) -> tuple[list[Example], list[Example]]:
+        if self.train_dataset is None:
+            raise IsoglossError("There is nothing to train on. Give the trainer a train_dataset.")
+        train, languages = self.examples_of(self.train_dataset, training=True), self.processing_class.languages
+        devs = self.eval_dataset.values() if isinstance(self.eval_dataset, dict) else [self.eval_dataset]
+        dev = [example for corpus in devs if corpus is not None for example in self.examples_of(corpus)]
+        require_target(languages, [example.language for example in train], "training data")
+        if dev:
+            require_target(languages, [example.language for example in dev], "dev set")
+        return train, dev
 
     def _conclude(self, train: list[Example], has_dev: bool) -> None:
         """Warn of a model that learned nothing. Without dev data, also show how it does on its training rows."""
-        sample = train[:_SAMPLE_ROWS]
-        ids, _ = self._frame_ids(self._scoring_loader(sample))
+        sample = [example for example in train if not example.language][:_SAMPLE_ROWS]
+        ids, *_ = self._frame_ids(self._scoring_loader(sample))
         hypotheses = [self.processing_class.decode(row) for row in ids]
         if not has_dev:
             self._show("training", sample, hypotheses)
@@ -132,7 +152,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
             corpus = source.rows if isinstance(source, Checked) else None
             if corpus is None:
                 limit = self.args.max_utterance_seconds
-                corpus = usable_rows(load_corpus(source), processor.normalizer, config.frames, limit)
+                corpus = usable_rows(load_corpus(source), processor, config.frames, limit)
             examples = make_examples(corpus, processor, config, self.args.speeds if training else (1.0,))
             if training:
                 _refuse_unknown_letters(examples, processor)
@@ -157,8 +177,11 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
 
     def get_train_dataloader(self) -> CachedLoader:
         args, examples = self.args, self.examples_of(self.train_dataset, training=True)
-        seed = args.seed if args.data_seed is None else args.data_seed
-        sampler = DurationSampler(examples, args.batch_seconds, seed, args.process_index, args.world_size)
+
+        def progress(epoch: int) -> float:
+            return self._time_limit.progress_at(epoch, self.state, -(-len(sampler) // args.gradient_accumulation_steps))
+
+        sampler: DurationSampler = DurationSampler(examples, args, progress)
         return CachedLoader(examples, self._features(), sampler)
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> CachedLoader:
@@ -171,7 +194,10 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
 
     def get_test_dataloader(self, test_dataset: Dataset) -> CachedLoader:
         corpus = load_corpus(test_dataset, need_text=False)
-        return self._scoring_loader(make_examples(corpus, self.processing_class, self.recognizer.config))
+        examples = make_examples(corpus, self.processing_class, self.recognizer.config)
+        if not corpus_labels(corpus):
+            examples = [replace(example, language=PREDICT) for example in examples]
+        return self._scoring_loader(examples)
 
     def _scoring_loader(self, examples: list[Example]) -> CachedLoader:
         if not self.is_in_train:
@@ -186,7 +212,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
     ) -> EvalLoopOutput:
         """Greedy error rates. Every process scores the whole set, and no logits are kept."""
         examples = list(dataloader.dataset.examples)
-        ids, loss = self._frame_ids(dataloader)
+        ids, loss, accuracies = self._frame_ids(dataloader)
         hypotheses = [self.processing_class.decode(row) for row in ids]
         predictions = np.full((len(ids), max(map(len, ids))), self.recognizer.config.blank, dtype=np.int32)
         for row, frames in zip(predictions, ids, strict=True):
@@ -194,26 +220,34 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         labels = np.array(pad_labels([example.labels for example in examples]))
         metrics: dict[str, Any] = {}
         if any(example.text for example in examples):
-            scores = self._show("dev" if metric_key_prefix == "eval" else metric_key_prefix, examples, hypotheses)
-            metrics = {"loss": loss, "cer": scores["cer"], "wer": scores["wer"]}
+            rows = [row for row, example in enumerate(examples) if example.language <= 0] or range(len(examples))
+            name = "dev" if metric_key_prefix == "eval" else metric_key_prefix
+            scores = self._show(name, [examples[row] for row in rows], [hypotheses[row] for row in rows])
+            metrics = {"loss": loss, "cer": scores["cer"], "wer": scores["wer"]} | accuracies
         if self.compute_metrics is not None:
             metrics |= self.compute_metrics(EvalPrediction(predictions, labels))
         named = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items() if value is not None}
         return EvalLoopOutput(predictions, labels, named, len(examples))
 
     @torch.no_grad()
-    def _frame_ids(self, loader: CachedLoader) -> tuple[list[np.ndarray], float]:
-        """The likeliest id of each frame of each example, and the loss per label."""
+    def _frame_ids(self, loader: CachedLoader) -> tuple[list[np.ndarray], float, dict[str, float]]:
+        """The likeliest id of each frame of each example, the loss per label, and any accuracies."""
         self.model.eval()
         ids: dict[int, np.ndarray] = {}
         total, labels = 0.0, 0
+        right: defaultdict[str, list[bool]] = defaultdict(list)
         for items, batch in zip(loader.batch_sampler, loader, strict=True):
             with self.accelerator.autocast():
                 output = self.model(**self._prepare_inputs(batch), num_items_in_batch=1)
             total, labels = total + output.loss.item(), labels + int((batch["labels"] >= 0).sum())
             for (index, _), row, length in zip(items, output.logits.argmax(-1).cpu(), output.lengths, strict=True):
                 ids[index] = row[:length].numpy()
-        return [ids[index] for index in range(len(ids))], total / max(labels, 1)
+            for name in ("language",):
+                if (probabilities := output.get(f"{name}_probabilities")) is not None:
+                    true = batch[f"{name}_ids"]
+                    right[f"{name}_accuracy"] += (probabilities.argmax(-1).cpu() == true)[true >= 0].tolist()
+        accuracies = {name: float(np.mean(outcomes)) for name, outcomes in right.items() if outcomes}
+        return [ids[index] for index in range(len(ids))], total / max(labels, 1), accuracies
 
     def _show(self, name: str, examples: list[Example], hypotheses: list[str]) -> dict[str, Any]:
         scores = score([example.text for example in examples], hypotheses)
@@ -246,7 +280,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
             return None
         corpora = [load_corpus(source) for source in (self.train_dataset, self.eval_dataset) if source is not None]
         kind = split_kind(*corpora) if len(corpora) == 2 else "unknown-speaker"
-        return score_folder(folder, self.examples_of(self.eval_dataset), kind)[0]
+        return score_examples(load_for_scoring(folder), self.examples_of(self.eval_dataset), kind)
 
 
 def _refuse_unknown_letters(examples: list[Example], processor: IsoglossProcessor) -> None:
@@ -259,8 +293,8 @@ def _refuse_unknown_letters(examples: list[Example], processor: IsoglossProcesso
 
 
 def _check_parts(model: Any, args: Any, collator: Any, processor: Any) -> None:
-    if not isinstance(model, IsoglossForCTC):
-        raise IsoglossError("IsoglossTrainer trains an IsoglossForCTC. Load the model with that class.")
+    if not isinstance(model, IsoglossModel):
+        raise IsoglossError("IsoglossTrainer trains isogloss models. Load this one with IsoglossForCTC.")
     if not isinstance(args, IsoglossTrainingArguments):
         raise IsoglossError("IsoglossTrainer needs IsoglossTrainingArguments, which take all of TrainingArguments.")
     if not isinstance(processor, IsoglossProcessor):

@@ -29,7 +29,8 @@ class Costs:
 
     Attributes:
         encoding: To fill an empty cache with the training speech.
-        epoch: For one pass over it.
+        epoch: For one pass over it, on average.
+        head_epoch: For a pass in which only the head trains.
         monitoring: To encode the dev set and score it during training.
         closing: To save the model, load it again and score it exactly.
         cache_bytes: For the features of all the speech.
@@ -37,6 +38,7 @@ class Costs:
 
     encoding: float
     epoch: float
+    head_epoch: float
     monitoring: float
     closing: float
     cache_bytes: float
@@ -60,10 +62,16 @@ class Costs:
         speech_seconds: float,
         utterance_seconds: float,
         speeds: int,
+        donor_seconds: float,
+        donor_weight: float,
+        head_share: float,
         dev_seconds: float,
         batch_seconds: float,
     ) -> Costs:
-        """The top `tuned_layers` layers get gradients: for their own weights too, if `trains_layers`."""
+        """The top `tuned_layers` layers get gradients: for their own weights too, if `trains_layers`.
+
+        For the first `head_share` of the epochs they do not, and their output is cached as well.
+        """
         rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, _layer_operations(encoder), _front_operations(encoder)
         layer *= 1 + utterance_seconds / _ATTENTION_SECONDS
         frozen = _AUDIO_SECONDS + (front + (layers - tuned_layers) * layer) / rate
@@ -71,12 +79,16 @@ class Costs:
         head_weights = head_width * (encoder.hidden_size + 18 * head_width + 2 * symbols)
         head = 2 * _FRAMES * head_weights / (hardware.rate * _HEAD_EFFICIENCY)
         exact = _AUDIO_SECONDS + (front + layers * layer) / (hardware.exact_rate * _ENCODER_EFFICIENCY)
+        encoded, levels = speech_seconds * speeds + donor_seconds, 1 + bool(head_share)
+        heard = speech_seconds + min(donor_seconds, donor_weight * speech_seconds)
+        head_epoch = heard * (3 * head + _STEP_SECONDS / batch_seconds)
         return cls(
-            encoding=speech_seconds * speeds * frozen,
-            epoch=speech_seconds * (3 * head + (3.5 if trains_layers else 2.3) * tuned + _STEP_SECONDS / batch_seconds),
+            encoding=encoded * (frozen + tuned * bool(head_share)),
+            epoch=head_epoch + (1 - head_share) * heard * (3.5 if trains_layers else 2.3) * tuned,
+            head_epoch=head_epoch,
             monitoring=dev_seconds * (frozen + _SCORINGS * (tuned + head)),
             closing=_SAVING_SECONDS + dev_seconds * exact,
-            cache_bytes=(speech_seconds * speeds + dev_seconds) * _FRAMES * encoder.hidden_size * 2 * _CACHED_STATES,
+            cache_bytes=levels * (encoded + 3 * dev_seconds) * _FRAMES * encoder.hidden_size * 2 * _CACHED_STATES,
         )
 
 

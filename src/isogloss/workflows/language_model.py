@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isogloss.decoding.ngram import NgramModel, Unit
 from isogloss.processing.columns import normalized_texts
-from isogloss.processing.files import read_text
+from isogloss.processing.files import read_text, replacing
 from isogloss.processing.normalizer import Normalizer
 
 
@@ -25,9 +25,8 @@ def build_language_model(
         (text for path in sources for text in _sentences(path, normalizer, tier)), order=order, unit=unit
     )
     output.parent.mkdir(parents=True, exist_ok=True)
-    partial = output.with_name(f".partial.{output.name}")
-    lm.save(partial)
-    partial.replace(output)
+    with replacing(output) as partial:
+        lm.save(partial)
     return lm
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from isogloss.errors import IsoglossError
-from isogloss.hub import LM_FILE, LM_SETTINGS_FILE, MODEL_FILES, PRIVATE_FILES
+from isogloss.hub import MODEL_FILES, PRIVATE_FILES
+from isogloss.processing.files import write_json
 from isogloss.training.card import CARD_FILE, is_our_card
 
 _COMPLETE = "complete.json"  # lists the staged files, once they are all there
@@ -56,9 +57,7 @@ class OutputFolder:
         listing = self.staging / _COMPLETE
         if not listing.exists():
             self._refuse_foreign_files()
-            partial = self.work / _COMPLETE
-            partial.write_text(json.dumps(sorted(path.name for path in self.staging.iterdir())), encoding="utf-8")
-            partial.replace(listing)
+            write_json(listing, sorted(path.name for path in self.staging.iterdir()))
         names = json.loads(listing.read_bytes())
         for old in self._model_files():
             if old.name not in names:
@@ -92,9 +91,9 @@ class OutputFolder:
     def _is_ours(self, path: Path) -> bool:
         if path.name == CARD_FILE:
             return is_our_card(path)
-        if path.name == LM_FILE and not (self.path / LM_SETTINGS_FILE).exists():
+        if path.suffix == ".arpa" and not path.with_suffix(".json").exists():
             return False
         try:
-            return json.loads((self.path / "config.json").read_bytes())["model_type"] == "isogloss"
-        except (OSError, ValueError, KeyError, TypeError):
+            return json.loads((self.path / "config.json").read_bytes())["model_type"].startswith("isogloss")
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return False

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from isogloss.configuration.families import depth_of, family_of
-from isogloss.training.arguments import ENCODER_LEARNING_RATES
+from isogloss.training.arguments import ENCODER_LEARNING_RATES, IsoglossTrainingArguments
 from isogloss.training.hardware import Hardware
 from isogloss.workflows.costs import Costs, most_batch_seconds
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig
 
+_TUNINGS = {"head": "frozen", "adapters": "with adapters in {}", "lora": "with LoRA on {}", "full": "training {}"}
 _ALL_SPEEDS, _OWN_SPEED = (0.9, 1.0, 1.1), (1.0,)
 _DEPTHS = (24, 16, 12, 8, 6, 4)
 _FEWEST_PERTURBED_LAYERS = 6
 _ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.
+_EPOCHS = {"head": 100, "adapters": 70}  # for 20 minutes of speech
+_ADAPTER_HEAD_SHARE = 0.85
+_LEAST_DONOR_SECONDS, _DONOR_MULTIPLE = 1800, 3  # Donor speech beyond both is heard too seldom to repay its encoding.
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,19 @@ class Plan:
         layers: How many of its layers are kept.
         tune: What trains inside it, as in `IsoglossConfig`.
         tuned_layers: How many layers that reaches, from the top. `None` means all.
+        head_share: The share of the length, at the start, in which only the head trains. That is far quicker.
         context_size: The width of the context layers of a new model.
         speeds: The speeds at which each utterance is heard.
-        share: The share of the training speech that the time allows.
+        share: The share of the target's speech that the time allows.
+        donor_minutes: The speech in other languages that is used.
+        donor_weight: Their batches for each of the target's, at the start.
         batch_seconds: Audio in a batch.
         learning_rate: The peak rate outside the encoder.
         encoder_learning_rate: The peak rate inside it, if anything trains there.
         epochs: Passes over the speech. Under a time limit, the most.
         max_steps: A number of steps, in place of `epochs`.
         max_minutes: The limit on the whole run.
-        speech_minutes: The training speech.
+        speech_minutes: The target's training speech.
         device: Where it trains.
         precision: What it computes in.
         seed: For the first weights, the batches and the masks.
@@ -50,9 +57,12 @@ class Plan:
     layers: int
     tune: str
     tuned_layers: int | None
+    head_share: float
     context_size: int | None
     speeds: tuple[float, ...]
     share: float
+    donor_minutes: float
+    donor_weight: float | None
     batch_seconds: float
     learning_rate: float
     encoder_learning_rate: float | None
@@ -64,6 +74,16 @@ class Plan:
     precision: str
     seed: int
 
+    @property
+    def length(self) -> int:
+        """Its epochs, or its steps."""
+        return self.epochs or self.max_steps or 0
+
+    @property
+    def head_length(self) -> int:
+        """Those of them in which only the head trains."""
+        return min(round(self.head_share * self.length), self.length - 1)
+
     def to_dict(self) -> dict[str, Any]:
         """The plan, ready for JSON."""
         return asdict(self)
@@ -71,15 +91,22 @@ class Plan:
     def describe(self) -> str:
         """A few lines for the user."""
         reach = f"the top {self.tuned_layers} layers" if self.tuned_layers else "all of them"
-        tuning = {"head": "frozen", "lora": f"with LoRA on {reach}", "full": f"training {reach}"}[self.tune]
+        tuning = _TUNINGS[self.tune].format(reach)
         length = f"{self.max_steps} steps" if self.max_steps else f"{self.epochs} epochs"
+        if self.head_length:
+            length += f", the first {self.head_length} for the head alone"
         if self.max_minutes:
             length = f"up to {length}, within {self.max_minutes:g} minutes for the whole run"
         share = "" if self.share == 1 else f"; the time allows only {self.share:.0%} of it, so raise --max-minutes"
         inside = f", and {self.encoder_learning_rate:g} in the encoder" if self.encoder_learning_rate else ""
+        donors = (
+            f"  donors    {self.donor_minutes:g} minutes, at weight {self.donor_weight:g}\n"
+            if self.donor_weight
+            else ""
+        )
         return (
             f"Plan\n"
-            f"  speech    {self.speech_minutes:g} minutes, at speed {', '.join(map(str, self.speeds))}{share}\n"
+            f"  speech    {self.speech_minutes:g} minutes, at speed {', '.join(map(str, self.speeds))}{share}\n{donors}"
             f"  encoder   {self.encoder}: {self.layers} layers, {tuning}\n"
             f"  batches   {self.batch_seconds:g} s of audio, at learning rate {self.learning_rate:g}{inside}\n"
             f"  length    {length}\n"
@@ -94,13 +121,15 @@ class Job:
     Attributes:
         name: What the plan calls the encoder.
         encoder: Its config.
-        speech_seconds: The training speech.
+        speech_seconds: The target's training speech.
         dev_seconds: The dev speech.
         symbols: The size of the alphabet.
         utterance_seconds: The length of the utterance that a typical second of speech is in.
+        donor_seconds: The training speech in other languages.
         start: "new" for a new model; to continue one, whose depth is then settled, "ours", or "stock" if its head
             is a stock checkpoint's.
-        layers, tune, epochs, max_steps, max_minutes, seed: What the user asked for.
+        layers, tune, tuned_layers, epochs, max_steps, max_minutes, seed: What the user asked for.
+        fixed: Other fields of the plan that the user has set.
         spent_seconds: How long the run has taken so far.
         cache_bytes: The most that the cache may hold.
     """
@@ -111,13 +140,16 @@ class Job:
     dev_seconds: float
     symbols: int
     utterance_seconds: float = 4.0
+    donor_seconds: float = 0.0
     start: str = "new"
     layers: int | None = None
     tune: str | None = None
+    tuned_layers: int | None = None
     epochs: int | None = None
     max_steps: int | None = None
     max_minutes: float | None = None
     seed: int = 0
+    fixed: Mapping[str, Any] = field(default_factory=dict)
     spent_seconds: float = 0.0
     cache_bytes: float = math.inf
 
@@ -134,7 +166,7 @@ def default_minutes(speech_seconds: float) -> float:
 
 def make_plan(job: Job, hardware: Hardware) -> Plan:
     """The most ambitious plan whose features fit the cache, and whose encoding leaves enough time for training."""
-    minutes = job.max_minutes or default_minutes(job.speech_seconds)
+    minutes = job.max_minutes or default_minutes(job.speech_seconds + _donor_seconds(job))
     available = 60 * minutes - (0 if job.reproducible else job.spent_seconds)
     for plan in _candidates(job, hardware, None if job.reproducible else minutes):
         costs, epochs = plan_costs(plan, job, hardware), plan.epochs or math.inf
@@ -145,6 +177,9 @@ def make_plan(job: Job, hardware: Hardware) -> Plan:
             return plan
     if job.reproducible:
         return plan
+    if job.donor_seconds and "donor_minutes" not in job.fixed:  # Donor rows go before any of the target's.
+        plan = replace(plan, donor_minutes=min(plan.donor_minutes, max(1.0, round(plan.speech_minutes / 10, 1))))
+        costs = plan_costs(plan, job, hardware)
     share = free / (costs.encoding + _FEWEST_EPOCHS * costs.epoch)
     least = 60 / job.speech_seconds  # A minute of speech stays whatever the time.
     return replace(plan, share=min(1.0, math.ceil(100 * max(share, least)) / 100))
@@ -164,6 +199,9 @@ def plan_costs(plan: Plan, job: Job, hardware: Hardware) -> Costs:
         speech_seconds=job.speech_seconds * plan.share,
         utterance_seconds=job.utterance_seconds,
         speeds=len(plan.speeds),
+        donor_seconds=60 * plan.donor_minutes,
+        donor_weight=plan.donor_weight or 0.0,
+        head_share=plan.head_length / plan.length,
         dev_seconds=job.dev_seconds,
         batch_seconds=plan.batch_seconds,
     )
@@ -176,14 +214,21 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
     tune = job.tune or ("lora" if job.start == "stock" or (gpu and hours >= 1) else "head")
     batch = 24.0 * min(8 if gpu else 2, max(1, math.floor(math.sqrt((6 if gpu else 1.5) * hours))))
     batch = min(batch, max(4.0, round(job.speech_seconds / 12)))  # A tiny corpus still gets a dozen steps an epoch.
-    epochs = min(120, max(20, round((100 if tune == "head" else 40) / math.sqrt(3 * hours))))
+    epochs = min(120, max(20, round(_EPOCHS.get(tune, 40) / math.sqrt(3 * hours))))
+    head_share = _ADAPTER_HEAD_SHARE if tune == "adapters" and job.start == "new" else 0.0
+    donors = {
+        "donor_minutes": math.ceil(_donor_seconds(job) / 6) / 10,
+        "donor_weight": IsoglossTrainingArguments.donor_weight,
+    }
+    if not job.donor_seconds:
+        donors = {"donor_minutes": 0.0, "donor_weight": None}
     depths = _depths(job, tune)
     # Three speeds are worth more than depth, down to a point.
     perturbed = [depth for depth in depths if depth[0] >= min(_FEWEST_PERTURBED_LAYERS, depths[0][0])]
     for speeds, choices in ((_ALL_SPEEDS, perturbed), (_OWN_SPEED, depths)):
         for layers, tuned_layers in choices:
             tuned = 0 if tune == "head" else tuned_layers or layers
-            yield Plan(
+            plan = Plan(
                 encoder=job.name,
                 layers=layers,
                 tune=tune,
@@ -191,6 +236,8 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
                 context_size=None if job.start != "new" else 384 if gpu and hours >= 1 else 192,
                 speeds=speeds,
                 share=1.0,
+                head_share=head_share,
+                **donors,
                 batch_seconds=min(batch, most_batch_seconds(job.encoder, tuned, hardware)),
                 learning_rate=3e-3 if job.start == "new" else 1e-3,
                 encoder_learning_rate=ENCODER_LEARNING_RATES.get(tune),
@@ -202,15 +249,25 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
                 precision=hardware.precision,
                 seed=job.seed,
             )
+            yield replace(plan, **job.fixed)
+
+
+def _donor_seconds(job: Job) -> float:
+    """The donor speech that is used if time allows."""
+    most = 60 * job.fixed.get("donor_minutes", 0) or max(_LEAST_DONOR_SECONDS, _DONOR_MULTIPLE * job.speech_seconds)
+    return min(job.donor_seconds, most)
 
 
 def _depths(job: Job, tune: str) -> list[tuple[int, int | None]]:
     """Choices of (layers kept, layers tuned), deepest first."""
     depth = depth_of(job.encoder)
-    if job.layers or job.start != "new":
-        layers = job.layers or depth
-        fewer = [count for count in (layers // 2, layers // 4) if count and tune == "lora"]
-        return [(layers, count) for count in (None, *fewer)]
-    deepest = family_of(job.encoder).useful_layers(depth)
-    depths = [deepest, *(layers for layers in _DEPTHS if layers < deepest)]
-    return [(layers, max(1, layers // 2) if tune == "lora" else None) for layers in depths]
+    family, settled = family_of(job.encoder), job.layers or (job.start != "new" and depth)
+    if tune == "adapters":  # Neither corpus nor clock may change these, or strangers' adapters would not fuse.
+        layers = settled or family.useful_layers(depth, adapted=True)
+        return [(layers, job.tuned_layers or family.adapted_layers(layers))]
+    if settled:
+        fewer = [count for count in (settled // 2, settled // 4) if count and tune == "lora" and not job.tuned_layers]
+        return [(settled, count) for count in (job.tuned_layers, *fewer)]
+    deepest = max(family.useful_layers(depth), job.tuned_layers or 1)
+    depths = [deepest, *(layers for layers in _DEPTHS if (job.tuned_layers or 1) <= layers < deepest)]
+    return [(layers, job.tuned_layers or (max(1, layers // 2) if tune == "lora" else None)) for layers in depths]

@@ -11,8 +11,10 @@ from typing import TextIO
 
 from datasets import Dataset
 
+from isogloss.corpus import split_language
 from isogloss.corpus.writers import FORMATS, TIMED_FORMATS, render
 from isogloss.errors import IsoglossError
+from isogloss.processing.files import replacing
 from isogloss.transcript import Transcript
 
 
@@ -53,6 +55,7 @@ class Delivery:
             if folder.exists() and not folder.is_dir():
                 raise IsoglossError(f"{folder} is a file. Give -o a folder.")
             self._paths = _destinations(dict(zip(self._recordings, self._names, strict=True)), folder, FORMATS[format])
+            inputs = [split_language(source)[1] for source in inputs]
             read: list[str | Path] = [*inputs, *_files_read(inputs, FORMATS[format])]
             for path in self._paths.values():
                 check_writable(path, read, overwrite=overwrite)
@@ -79,9 +82,8 @@ class Delivery:
             return
         path = self._paths[recording]
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.partial")
-        partial.write_text(render(transcripts, self._format, destination=path), encoding="utf-8")
-        partial.replace(path)
+        with replacing(path) as partial:
+            partial.write_text(render(transcripts, self._format, destination=path), encoding="utf-8")
 
 
 def _destinations(names: dict[str, str], folder: Path, suffix: str) -> dict[str, Path]:

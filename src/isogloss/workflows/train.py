@@ -5,37 +5,53 @@ from __future__ import annotations
 import gc
 import json
 import logging
+import math
 import shutil
 import time
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset
+from datasets import Dataset, concatenate_datasets
 from transformers import set_seed
 
+from isogloss.configuration.config import IsoglossConfig
 from isogloss.corpus import Split, load_corpus
+from isogloss.errors import IsoglossError
+from isogloss.evaluation.metrics import score
 from isogloss.features.cache import cache_limit
-from isogloss.hub import LM_FILE, PLAN_FILE, prepare_repository, push_folder
+from isogloss.hub import PLAN_FILE, prepare_repository, push_folder
 from isogloss.inference.options import save_default_lm
+from isogloss.inference.pipeline import IsoglossPipeline
+from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.columns import normalized_texts
-from isogloss.training.arguments import IsoglossTrainingArguments
+from isogloss.processing.files import write_json
+from isogloss.training.batches import Example, make_examples
 from isogloss.training.card import write_card
-from isogloss.training.checkpoints import last_checkpoint, refuse_changes
+from isogloss.training.checkpoints import refuse_changes
 from isogloss.training.hardware import Hardware
 from isogloss.training.rows import Checked
-from isogloss.training.scoring import score_folder
-from isogloss.training.trainer import IsoglossTrainer
+from isogloss.training.scoring import language_logits, load_for_scoring, score_examples
 from isogloss.workflows.output_folder import OutputFolder
+from isogloss.workflows.phases import Phases
 from isogloss.workflows.plan import Job, Plan, make_plan, plan_costs
-from isogloss.workflows.request import TrainingRequest
+from isogloss.workflows.recipes import with_recipe
+from isogloss.workflows.request import LENGTHS, TrainingRequest
 from isogloss.workflows.starting_point import StartingPoint
-from isogloss.workflows.training_data import prepare_split, seconds_of, take_share, typical_seconds
+from isogloss.workflows.training_data import (
+    by_language,
+    prepare_split,
+    seconds_of,
+    take_equally,
+    take_seconds,
+    typical_seconds,
+)
 
 logger = logging.getLogger(__name__)
 
 _REQUEST_FILE = "request.json"
 _LM_SHARE, _MOST_LM_SECONDS = 0.04, 120.0  # of the time limit, kept for tuning the n-gram model
 _MARGIN_SHARE = 0.02
+_PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate")
 
 
 def train(request: TrainingRequest, started: float | None = None) -> Path:
@@ -46,13 +62,18 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
         started: When the time limit began, on `time.monotonic`'s clock. By default, now.
     """
     started = time.monotonic() if started is None else started
+    request = with_recipe(request)
     output = OutputFolder(request.output, request.inputs(), overwrite=request.overwrite, resume=request.resume)
     repo_id = None
     if not (request.resume and output.is_complete):
         corpus = load_corpus(request.corpora, tier=request.tier, channel=request.channel)
         dev = None if request.dev is None else load_corpus(request.dev, tier=request.tier, channel=request.channel)
-        start = StartingPoint(request, corpus)
-        split = prepare_split(corpus, dev, start.normalizer, start.frames, request.exclude_overlaps)
+        start = StartingPoint(request)
+        processor = start.processor_for(corpus)
+        IsoglossConfig.check_conditioning(
+            request.conditioning or "none", [one.tag for one in processor.alphabet.languages]
+        )
+        split = prepare_split(corpus, dev, processor, start.frames, request)
         if request.push_to_hub:  # A refusal should come before the work, not after it.
             repo_id = prepare_repository(request.push_to_hub, public=request.public)
         _Run(request, output, start, split, started + start.download(), repo_id).complete()
@@ -61,7 +82,7 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
     if request.push_to_hub:
         commit = push_folder(output.path, repo_id or request.push_to_hub, public=request.public)
         kept = " Its n-gram model spells out the training text, so that stays here."
-        logger.info(f"Pushed it to {commit.repo_url}.{kept if (output.path / LM_FILE).exists() else ''}")
+        logger.info(f"Pushed it to {commit.repo_url}.{kept if any(output.path.glob('*.arpa')) else ''}")
     return output.path
 
 
@@ -79,35 +100,50 @@ class _Run:
     ) -> None:
         self.request, self.output, self.start, self.split, self.repo_id = request, output, start, split, repo_id
         self.processor = start.processor_for(split.train)
-        self.checkpoint = last_checkpoint(output.work) if request.resume else None
-        job = Job(
-            name=start.name,
-            encoder=start.encoder_config,
-            speech_seconds=seconds_of(split.train),
-            dev_seconds=seconds_of(split.dev),
-            symbols=len(self.processor.alphabet),
-            utterance_seconds=typical_seconds(split.train),
-            start=start.kind,
-            spent_seconds=time.monotonic() - started,
-            cache_bytes=cache_limit(),
-            **{
-                name: getattr(request, name)
-                for name in ("layers", "tune", "epochs", "max_steps", "max_minutes", "seed")
-            },
-        )
+        self.target, *self.donors = by_language(split.train, self.processor.languages)
+        self.resumed = request.resume and (output.work / PLAN_FILE).exists()
+        job = self._job(time.monotonic() - started)
         hardware = Hardware.detect(measure=not job.reproducible)
-        self.plan = self._earlier_plan() if self.checkpoint else make_plan(job, hardware)
+        self.plan = self._earlier_plan() if self.resumed else make_plan(job, hardware)
+        self.costs = plan_costs(self.plan, job, hardware)
         self.deadline = self.training_deadline = None
         if self.plan.max_minutes is not None:
             limit = 60 * self.plan.max_minutes
             self.deadline = started + limit * (1 - _MARGIN_SHARE)
-            closing = plan_costs(self.plan, job, hardware).closing + min(limit * _LM_SHARE, _MOST_LM_SECONDS)
-            self.training_deadline = self.deadline - closing
+            self.training_deadline = self.deadline - self.costs.closing - min(limit * _LM_SHARE, _MOST_LM_SECONDS)
+
+    def _job(self, spent: float) -> Job:
+        request, start = self.request, self.start
+        donor_seconds = sum(map(seconds_of, self.donors))
+        fixed = {name: request.arguments.get(name) for name in _PLANNED_ARGUMENTS}
+        fixed |= {name: getattr(request, name) for name in ("head_share", "donor_weight", "donor_minutes")}
+        if not self.donors:
+            fixed |= {"donor_weight": None, "donor_minutes": None}
+        elif request.donor_minutes or request.equal_utterances:
+            fixed["donor_minutes"] = min(request.donor_minutes or math.inf, math.ceil(donor_seconds / 6) / 10)
+        if request.donor_weight == math.inf and self.donors:
+            fixed["donor_weight"] = float(len(self.split.train))  # JSON has no infinity, and this is as good.
+        if start.tune in (None, "head") and (request.head_share or request.tuned_layers):
+            raise IsoglossError("--head-share and --tuned-layers need --tune adapters, lora or full.")
+        return Job(
+            name=start.name,
+            encoder=start.encoder_config,
+            speech_seconds=seconds_of(self.target),
+            dev_seconds=seconds_of(self.split.dev),
+            symbols=len(self.processor.alphabet),
+            utterance_seconds=typical_seconds(self.split.train),
+            donor_seconds=donor_seconds,
+            start=start.kind,
+            fixed={name: value for name, value in fixed.items() if value is not None},
+            spent_seconds=spent,
+            cache_bytes=cache_limit(),
+            **{name: getattr(start, name) for name in ("layers", "tune", "tuned_layers")},
+            **{name: getattr(request, name) for name in (*LENGTHS, "seed")},
+        )
 
     def complete(self) -> None:
         logger.info(self.plan.describe())
-        rows = take_share(self.split.train, self.plan.share)
-        results = self._train(rows)
+        results = self._train()
         gc.collect()  # The trainer holds the model in reference cycles, and a second copy is about to be loaded.
         self._score(results)
 
@@ -116,71 +152,93 @@ class _Run:
         saved = json.loads((self.output.work / PLAN_FILE).read_bytes())
         return Plan(**saved | {"speeds": tuple(saved["speeds"])})
 
-    def _train(self, rows: Dataset) -> dict[str, Any]:
+    def _train(self) -> dict[str, Any]:
         """Train, and save the best model in the staging folder. Returns how long it really ran."""
-        plan, output = self.plan, self.output
+        plan, output, costs = self.plan, self.output, self.costs
         set_seed(plan.seed)
         model = self.start.model_for(plan, self.processor)
-        if self.checkpoint is None:
+        if self.donors:
+            target, *donors = self.processor.languages
+            logger.info(
+                f"  languages {target} (the target), {', '.join(donors)}; conditioning: {model.config.conditioning}"
+            )
+        if not self.resumed:
             output.start_afresh()
-            _write_json(output.work / _REQUEST_FILE, self.request.settings())
-            _write_json(output.work / PLAN_FILE, plan.to_dict())
-        remaining = None if self.training_deadline is None else max(self.training_deadline - time.monotonic(), 1.0)
-        arguments = IsoglossTrainingArguments(
-            str(output.work),
-            batch_seconds=plan.batch_seconds,
-            speeds=list(plan.speeds),
-            learning_rate=plan.learning_rate,
-            encoder_learning_rate=plan.encoder_learning_rate,
-            num_train_epochs=plan.epochs or 1,
-            max_steps=plan.max_steps or -1,
-            max_minutes=remaining and remaining / 60,
-            seed=plan.seed,
-            save_frozen_weights=False,
+            write_json(output.work / _REQUEST_FILE, self.request.settings())
+            write_json(output.work / PLAN_FILE, plan.to_dict())
+        target_rows = take_seconds(self.target, plan.share * seconds_of(self.target))
+        rows = concatenate_datasets([target_rows, *take_equally(self.donors, 60 * plan.donor_minutes)])
+        arguments = {"donor_weight": plan.donor_weight} if self.donors else {}
+        if self.start.kind == "ours" and plan.tune != "head":
+            arguments["noise_warmup_epochs"] = 0  # Its head has learned, and tuning gives it more room to memorise.
+        head_time = (costs.encoding + plan.head_length * costs.head_epoch) / (
+            costs.encoding + plan.length * costs.epoch
         )
-        dev = Checked(self.split.dev)
-        trainer = IsoglossTrainer(model, arguments, None, Checked(rows), dev, self.processor)
-        trainer.train(str(self.checkpoint) if self.checkpoint else None)
+        results = Phases(
+            plan,
+            output.work,
+            model,
+            self.processor,
+            Checked(rows),
+            Checked(by_language(self.split.dev, self.processor.languages)[0]),
+            {**arguments, **self.request.arguments},
+            self.training_deadline,
+            head_time,
+        ).run()
         if plan.tune == "lora":
             model.set_tuning("head")  # Merged, the saved model is as fast as the plain one and does not need peft.
         shutil.rmtree(output.staging, ignore_errors=True)
         model.save_pretrained(output.staging)
         self.processor.save_pretrained(output.staging)
-        self.config, self.dev_examples = model.config, trainer.examples_of(dev)
-        return {"steps_run": trainer.state.global_step, "epochs_run": round(trainer.state.epoch, 1)}
+        return results
 
     def _score(self, results: dict[str, Any]) -> None:
-        """Score the staged model, give it an n-gram model if that helps, and write its plan and card."""
+        """Score the staged model, give it n-gram models if they help, and write its plan and card."""
         staging = self.output.staging
-        dev, logits = score_folder(staging, self.dev_examples, self.split.kind)
-        rates = ", ".join(f"{name.upper()} {rate:.1%}" for name, rate in dev.rates().items())
-        logger.info(f"Dev scores of the saved model, greedy: {rates} ({dev.kind}).")
+        asr = load_for_scoring(staging)
+        config = asr.model.config
+        examples = make_examples(self.split.dev, self.processor, config)
+        dev = score_examples(asr, examples, self.split.kind)
+        accuracies = {f"{name}_accuracy": share for name, share in dev.accuracies.items()}
+        rates = [f"{name.upper()} {rate:.1%}" for name, rate in dev.rates().items()]
+        rates += [f"{name} accuracy {share:.1%}" for name, share in dev.accuracies.items()]
+        logger.info(f"Dev scores of the saved model, greedy: {', '.join(rates)} ({dev.kind}).")
+        _report_backbone(asr.model)
         settings = self.plan.to_dict() | results
-        _write_json(staging / PLAN_FILE, settings | {"dev": dev.rates() | {"kind": dev.kind}})
-        write_card(staging, self.config, settings, dev, self.repo_id)
+        write_json(staging / PLAN_FILE, settings | {"dev": dev.rates() | accuracies | {"kind": dev.kind}})
+        write_card(staging, config, settings, dev, self.repo_id)
         if self.request.greedy:
             return
-        if self.deadline is not None and time.monotonic() > self.deadline:
-            logger.info("No time was left to tune an n-gram model, so decoding is greedy.")
-        else:
-            self._add_lm(logits, "WER" if "wer" in dev.rates() else "CER")
+        # A pooled model cannot tell its languages apart, so its one n-gram model must know them all.
+        texts = [self.split.train] if asr.model.conditioning is None else [self.target, *self.donors]
+        for language, rows in enumerate(texts):
+            own = [example for example in examples if example.language == language]
+            if own:
+                self._add_lm(asr, language, rows, own)
 
-    def _add_lm(self, logits: list[Any], measure: str) -> None:
+    def _add_lm(self, asr: IsoglossPipeline, language: int, rows: Dataset, dev: list[Example]) -> None:
         from isogloss.decoding.tuning import tune_lm
 
+        of = "" if asr.model.conditioning is None else f" for {self.processor.languages[language]}"
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            logger.info(f"No time was left to tune an n-gram model{of}, so decoding is greedy.")
+            return
         alphabet, normalizer = self.processor.alphabet, self.processor.normalizer
-        sentences = normalized_texts(self.split.train, normalizer)
-        references = [example.text for example in self.dev_examples[: len(logits)]]
+        logits = language_logits(asr, dev, language)
+        references = [example.text for example in dev[: len(logits)]]
+        sentences = normalized_texts(rows, normalizer)
         tuned = tune_lm(sentences, logits, references, alphabet, normalizer, deadline=self.deadline)
         if tuned is None:
-            logger.info("No n-gram model of the training text was found to help, so decoding is greedy.")
+            logger.info(f"No n-gram model of the training text was found to help{of}, so decoding is greedy.")
             return
-        save_default_lm(self.output.staging, tuned.lm, tuned.settings)
+        save_default_lm(self.output.staging, tuned.lm, tuned.settings, language)
+        measure = "CER" if score(references, references)["wer"] is None else "WER"
         logger.info(
-            f"A {tuned.lm.unit} {tuned.lm.order}-gram model of the training text, tuned on the dev set, takes its "
+            f"A {tuned.lm.unit} {tuned.lm.order}-gram model of the training text{of}, tuned on the dev set, takes its "
             f"{measure} from {tuned.greedy_error:.1%} to {tuned.error:.1%}. It is the default; --greedy turns it off."
         )
 
 
-def _write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+def _report_backbone(model: IsoglossModel) -> None:
+    if model.backbone_folder is not None and not model.config.backbone_saved:
+        logger.info(f"The adapter is saved without its backbone, which it loads from {model.backbone_folder}.")

@@ -3,39 +3,80 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from datasets import Dataset
+import xxhash
+from datasets import Dataset, concatenate_datasets
 
 from isogloss.corpus import Split, hold_out, shared_clips, shared_speakers
 from isogloss.corpus.splits import split_kind
 from isogloss.processing.audio import Clip
-from isogloss.processing.normalizer import Normalizer
+from isogloss.processing.columns import corpus_labels, row_languages, unlabelled_rows
+from isogloss.processing.processor import IsoglossProcessor
 from isogloss.progress import with_progress
-from isogloss.training.rows import MAX_UTTERANCE_SECONDS, usable_rows
+from isogloss.training.rows import MAX_UTTERANCE_SECONDS, require_target, usable_rows
+from isogloss.workflows.request import TrainingRequest
 
 logger = logging.getLogger(__name__)
 
+_HELD_OUT = 0.1
+_MOST_DONOR_DEV_SECONDS = 120  # It only checks that the donor is recognised, and tunes its n-gram model.
+
 
 def prepare_split(
-    corpus: Dataset, dev: Dataset | None, normalizer: Normalizer, frames: Callable[[int], int], exclude_overlaps: bool
+    corpus: Dataset,
+    dev: Dataset | None,
+    processor: IsoglossProcessor,
+    frames: Callable[[int], int],
+    request: TrainingRequest,
 ) -> Split:
-    """The usable rows of both sets. Without `dev`, about a tenth is held out: the same rows whatever the run's seed."""
-    train = usable_rows(corpus, normalizer, frames, MAX_UTTERANCE_SECONDS, exclude_overlaps)
+    """The usable rows of both sets, the target's first.
+
+    Without `dev`, about a tenth is held out: the same rows of the target whatever the seed and the donors.
+    """
+
+    def usable(rows: Dataset, what: str) -> list[Dataset]:
+        rows = usable_rows(rows, processor, frames, MAX_UTTERANCE_SECONDS, request.exclude_overlaps)
+        require_target(processor.languages, row_languages(rows, processor.languages), what)
+        return by_language(rows, processor.languages)
+
+    if len(corpus_labels(corpus)) == 1 and (rows := unlabelled_rows(corpus)):
+        logger.warning(f"{rows}. They are taken to be in {processor.languages[0]}; CODE=PATH names a file's language.")
+    train = usable(corpus, "training data")
     if dev is None:
-        split = hold_out(train)
-        logger.info(f"Held out {len(split.dev)} of {len(train)} utterances as the dev set ({split.kind}).")
-        return split
-    dev = usable_rows(dev, normalizer, frames, MAX_UTTERANCE_SECONDS, exclude_overlaps)
-    if leaked := shared_clips(train, dev):
+        fractions = [_HELD_OUT, *(min(_HELD_OUT, _MOST_DONOR_DEV_SECONDS / seconds_of(donor)) for donor in train[1:])]
+        splits = [hold_out(rows, fraction=fraction) for rows, fraction in zip(train, fractions, strict=True)]
+        train, held = [split.train for split in splits], [split.dev for split in splits]
+    else:
+        held = usable(dev, "dev set")
+    if request.target_minutes:
+        train[0] = take_seconds(train[0], 60 * request.target_minutes, request.seed)
+    if request.equal_utterances:
+        train, held = (_equalised(parts, request.equal_utterances, request.seed) for parts in (train, held))
+    all_train, all_held = concatenate_datasets(train), concatenate_datasets(held)
+    split = Split(all_train, all_held, split_kind(all_train, held[0]))
+    if dev is None:
+        logger.info(f"Held out {len(all_held)} utterances as the dev set ({split.kind}), leaving {len(all_train)}.")
+    else:
+        _report_leaks(split)
+    return split
+
+
+def _report_leaks(split: Split) -> None:
+    if leaked := shared_clips(split.train, split.dev):
         logger.warning(
-            f"{len(leaked)} of {len(dev)} dev rows are also in the training data, such as {leaked[0]}. "
+            f"{len(leaked)} of {len(split.dev)} dev rows are also in the training data, such as {leaked[0]}. "
             "The dev scores will look better than the model is."
         )
-    if speakers := shared_speakers(train, dev):
+    if speakers := shared_speakers(split.train, split.dev):
         logger.info(f"Speakers in both the training and the dev set: {len(speakers)}. New voices will score worse.")
-    return Split(train, dev, split_kind(train, dev))
+
+
+def by_language(corpus: Dataset, languages: Sequence[str]) -> list[Dataset]:
+    """The rows of each of `languages` that has any, in that order."""
+    ids = np.array(row_languages(corpus, languages))
+    return [corpus.select(np.flatnonzero(ids == language)) for language in np.unique(ids)]
 
 
 def seconds_of(corpus: Dataset) -> float:
@@ -49,10 +90,29 @@ def typical_seconds(corpus: Dataset) -> float:
     return float(np.average(durations, weights=durations))
 
 
-def take_share(corpus: Dataset, share: float) -> Dataset:
-    """About `share` of the speech, spread over the corpus, whatever the order of its rows."""
-    if share >= 1:
+def take_seconds(corpus: Dataset, seconds: float, seed: int = 0) -> Dataset:
+    """Rows that come to about `seconds`, drawn by the seed and their audio, whatever their order."""
+    if seconds >= seconds_of(corpus):
         return corpus
-    order = np.argsort([Clip.from_row(row).fingerprint() for row in with_progress(corpus, "Choosing")], kind="stable")
+    order = _shuffled(corpus, seed)
     total = np.cumsum(np.array(corpus["duration"][:])[order])
-    return corpus.select(sorted(order[: np.searchsorted(total, share * total[-1]) + 1].tolist()))
+    return corpus.select(sorted(order[: np.searchsorted(total, seconds) + 1].tolist()))
+
+
+def take_equally(parts: Sequence[Dataset], seconds: float) -> list[Dataset]:
+    """About `seconds` in all, in equal amounts as far as each part has them."""
+    taken, sizes = list(parts), list(map(seconds_of, parts))
+    for done, index in enumerate(np.argsort(sizes, kind="stable").tolist()):
+        taken[index] = take_seconds(parts[index], seconds / (len(parts) - done))
+        seconds -= seconds_of(taken[index])
+    return taken
+
+
+def _equalised(parts: Sequence[Dataset], most: int, seed: int) -> list[Dataset]:
+    count = min(most, *map(len, parts))
+    return [rows.select(sorted(_shuffled(rows, seed)[:count].tolist())) for rows in parts]
+
+
+def _shuffled(corpus: Dataset, seed: int) -> np.ndarray:
+    clips = (Clip.from_row(row).fingerprint() for row in with_progress(corpus, "Choosing"))
+    return np.argsort([xxhash.xxh3_64_hexdigest(clip.encode(), seed) for clip in clips], kind="stable")

@@ -30,6 +30,7 @@ def _record(transcript: Transcript) -> dict[str, Any]:
         "start": _rounded(transcript.start) if transcript.start or transcript.end is not None else None,
         "end": _rounded(transcript.end),
         "language": transcript.language,
+        "language_probability": _rounded(transcript.language_probability),
         "dialect": transcript.dialect,
         "score": _rounded(transcript.score),
         "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,

@@ -1,0 +1,65 @@
+"""Whether two systems differ by more than their seeds and the test set can explain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+LEVEL = 0.05
+_RESAMPLES = 2000
+
+Verdict = Literal["helped", "hurt", "cannot tell"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A system's error rate minus the baseline's, so that a gain is negative.
+
+    Attributes:
+        runs: The pairs of runs that share a seed.
+        mean: The mean difference.
+        spread: Its standard deviation over the pairs, if there are two or more.
+        relative: `mean` as a share of the baseline's rate.
+        t_test_p: From a two-sided one-sample t-test on the pairs' differences. It sees the luck of training.
+        interval: The 95 % interval of `mean` from a paired bootstrap. It sees the luck of the test set.
+        bootstrap_p: The two-sided p-value of that bootstrap.
+    """
+
+    runs: int
+    mean: float
+    spread: float | None
+    relative: float | None
+    t_test_p: float | None
+    interval: tuple[float, float]
+    bootstrap_p: float
+
+    @property
+    def verdict(self) -> Verdict:
+        """A difference counts only if neither kind of luck explains it."""
+        if self.t_test_p is None or max(self.t_test_p, self.bootstrap_p) >= LEVEL:
+            return "cannot tell"
+        return "helped" if self.mean < 0 else "hurt"
+
+
+def compare_runs(system: np.ndarray, baseline: np.ndarray, lengths: np.ndarray, seed: int = 0) -> Difference:
+    """Compare the edits (runs, items) of paired runs, on test items with these reference `lengths` (items,)."""
+    from scipy.stats import ttest_1samp
+
+    total = max(lengths.sum(), 1)
+    differences = (system - baseline).sum(1) / total
+    spread = t_test_p = None
+    if len(differences) > 1:
+        spread = float(differences.std(ddof=1))
+        t_test_p = float(ttest_1samp(differences, 0).pvalue) if np.ptp(differences) else float(not differences[0])
+    extra, generator = (system - baseline).mean(0), np.random.default_rng(seed)
+    draws = (generator.integers(len(lengths), size=len(lengths)) for _ in range(_RESAMPLES))
+    resampled = np.array([extra[drawn].sum() / max(lengths[drawn].sum(), 1) for drawn in draws])
+    low, high = np.percentile(resampled, [50 * LEVEL, 100 - 50 * LEVEL])
+    rarer = min((resampled <= 0).sum(), (resampled >= 0).sum())
+    # A single item is always drawn again, which would look like certainty.
+    bootstrap_p = min(1.0, 2 * (int(rarer) + 1) / (_RESAMPLES + 1)) if len(lengths) > 1 else 1.0
+    mean, base = float(differences.mean()), float(baseline.sum(1).mean() / total)
+    relative = mean / base if base else None
+    return Difference(len(differences), mean, spread, relative, t_test_p, (float(low), float(high)), bootstrap_p)

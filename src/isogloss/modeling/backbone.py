@@ -1,0 +1,126 @@
+"""The backbone: the encoder's own weights, which a saved adapter names instead of holding."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+from safetensors import safe_open
+from torch import nn
+from transformers import AutoModelForCTC, PreTrainedModel
+from transformers.utils import cached_file
+
+from isogloss.configuration.checkpoints import read_config, reading
+from isogloss.configuration.config import IsoglossConfig
+from isogloss.errors import IsoglossError
+from isogloss.hub import BACKBONE_FILE
+from isogloss.modeling.adapters import ATTRIBUTE
+from isogloss.modeling.loading import Name, load_as
+
+_SAMPLED = 1024  # values of each weight; training changes all of them
+_VARIABLE = "ISOGLOSS_BACKBONE"
+_OPTIONAL = {"_raise_exceptions_for_missing_entries": False}
+
+
+def is_backbone(key: str) -> bool:
+    """Whether a key of a model's state belongs to the backbone."""
+    return key.startswith("encoder.") and f".{ATTRIBUTE}." not in key
+
+
+def digest_backbone(model: nn.Module) -> str | None:
+    """A hash of a sample of every weight. It ignores their names, which Transformers may change.
+
+    Weights that are not in float32, or not in memory, cannot be compared with the saved ones and give `None`.
+    """
+    weights = [weight for key, weight in model.named_parameters() if is_backbone(key)]
+    if any(weight.dtype != torch.float32 or weight.is_meta for weight in weights):
+        return None
+    samples = (weight.detach().flatten()[:_SAMPLED].cpu().numpy().tobytes() for weight in weights)
+    return xxhash.xxh3_64_hexdigest(b"".join(sorted(map(xxhash.xxh3_64_digest, samples))))
+
+
+def describe_backbone(config: IsoglossConfig) -> str:
+    """Its name, depth, width and hash, for messages."""
+    name = config.backbone_name or f"a {config.encoder.model_type} encoder"
+    return (
+        f"{name} ({config.num_layers} layers of width {config.encoder.hidden_size}, weights {config.backbone_digest})"
+    )
+
+
+def require_same_backbone(name: Name, config: IsoglossConfig, other_name: Name, other: IsoglossConfig) -> None:
+    """Refuse to combine the parts of two models whose backbones differ."""
+    if config.backbone_digest != other.backbone_digest or config.backbone_digest is None:
+        raise IsoglossError(
+            f"{name} was made for {describe_backbone(config)}, but {other_name} has {describe_backbone(other)}. "
+            "Train both on one encoder, with the same --layers and with its weights frozen."
+        )
+
+
+def read_own_config(name: Name, **hub_options: Any) -> IsoglossConfig:
+    """The config of an isogloss model or adapter."""
+    config = read_config(name, **hub_options)
+    if not isinstance(config, IsoglossConfig):
+        raise IsoglossError(f"{name} is not an isogloss adapter. Make one with `isogloss train --tune adapters`.")
+    return config
+
+
+def read_own_weights(name: Name, **hub_options: Any) -> dict[str, torch.Tensor]:
+    """The weights of a saved model or adapter that are not the backbone's."""
+    with reading(name, "weights"):
+        index = cached_file(name, "model.safetensors.index.json", **hub_options | _OPTIONAL)
+        shards = json.loads(Path(index).read_bytes())["weight_map"] if index else {"": "model.safetensors"}
+        weights = {}
+        for shard in {shard for key, shard in shards.items() if not is_backbone(key)}:
+            with safe_open(cached_file(name, shard, **hub_options), "pt") as file:
+                # Copies, since the file may be replaced while they are in use.
+                weights |= {key: file.get_tensor(key).clone() for key in file.keys() if not is_backbone(key)}  # noqa: SIM118
+    return weights
+
+
+def load_into(modules: Mapping[str, nn.Module], weights: Mapping[str, torch.Tensor], name: Name) -> None:
+    """Fill each of `modules` from the `weights` under its key. One that is missing or misshapen is an error."""
+    for prefix, module in modules.items():
+        own = {key.removeprefix(f"{prefix}."): value for key, value in weights.items() if key.startswith(f"{prefix}.")}
+        try:
+            module.load_state_dict(own)
+        except RuntimeError as error:
+            reason = " ".join(str(error).split())
+            raise IsoglossError(f"The weights of {name} do not fit its config. Copy it again. ({reason})") from error
+
+
+def locate_backbone(name: Name, config: IsoglossConfig, given: Name | None = None) -> Name:
+    """Where the backbone of the saved model or adapter `name` is."""
+    if not config.backbone_saved and (chosen := given or os.environ.get(_VARIABLE)):
+        return chosen
+    if config.backbone_name or config.backbone_saved:
+        return config.backbone_name or name
+    note = Path(name, BACKBONE_FILE)
+    with reading(name, "backbone's location"):
+        folder = json.loads(note.read_bytes())["folder"] if note.exists() else None
+    if folder is None or not Path(folder).is_dir():
+        raise IsoglossError(
+            f"{name} is an adapter for {describe_backbone(config)}, which came from "
+            f"{f'{folder}. That folder is gone' if folder else 'a folder on the computer that trained it'}. "
+            f"Set {_VARIABLE} to the encoder's folder or Hub name, or in Python pass backbone=."
+        )
+    return folder
+
+
+def load_backbone(source: Name, config: IsoglossConfig, **hub_options: Any) -> PreTrainedModel:
+    """The encoder that `config` describes, from a stock checkpoint or from a whole isogloss model."""
+    found = read_config(source, **hub_options)
+    if isinstance(found, IsoglossConfig):
+        if not found.backbone_saved:
+            raise IsoglossError(f"{source} is an adapter, so it holds no backbone. Name the encoder itself.")
+        return AutoModelForCTC.from_pretrained(source, dtype=torch.float32, **hub_options).encoder.model
+    if (found.model_type, found.hidden_size) != (config.encoder.model_type, config.encoder.hidden_size):
+        raise IsoglossError(
+            f"The adapter was made for {describe_backbone(config)}, but {source} is a {found.model_type} encoder of "
+            f"width {found.hidden_size}. Name the encoder that it was trained on."
+        )
+    return load_as(source, config.encoder, **hub_options)

@@ -1,0 +1,49 @@
+"""Language conditioning: reading the language from its tag, and adding that language's bias to the logits."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+
+from isogloss.configuration.config import IsoglossConfig
+from isogloss.modeling.operations import frame_mask, masked_mean
+
+Tensor = torch.Tensor
+
+PREDICT = -1
+"""The language id of an item whose language the model should decide."""
+
+
+class LanguageConditioning(nn.Module):
+    """Sits after the CTC head. Under "bias" it has a `weight` of (languages, alphabet), which starts at zero."""
+
+    def __init__(self, config: IsoglossConfig) -> None:
+        super().__init__()
+        self.tags, self.pool_tags = list(config.language_tags or ()), config.pool_tags
+        biased = config.conditioning == "bias"
+        self.weight = nn.Parameter(torch.zeros(len(self.tags), config.vocab_size)) if biased else None
+
+    def bias(self) -> Tensor | None:
+        """What each language adds. It is zero on the tags, or training would read the tag off the given language."""
+        if self.weight is None:
+            return None
+        return self.weight.index_fill(1, torch.tensor(self.tags, device=self.weight.device), 0.0)
+
+    def forward(self, logits: Tensor, lengths: Tensor, language_ids: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The conditioned logits, and (batch, languages) probabilities that do not depend on `language_ids`."""
+        logits, tags = logits.float(), lengths.new_tensor(self.tags)
+        if self.pool_tags:
+            # Each frame decides whether a tag comes now, and the whole utterance decides which.
+            own = logits[..., tags]
+            choice = masked_mean(own, lengths).log_softmax(-1)
+            logits = logits.index_copy(-1, tags, own.logsumexp(-1, keepdim=True) + choice[:, None])
+        with torch.no_grad():
+            emitted = logits[..., tags] - logits.logsumexp(-1, keepdim=True)
+            padding = ~frame_mask(lengths, logits.shape[1])[..., None]
+            probabilities = emitted.masked_fill(padding, -1e4).logsumexp(1).softmax(-1)
+        if (bias := self.bias()) is not None:
+            chosen = probabilities.argmax(-1)
+            if language_ids is not None:
+                chosen = torch.where(language_ids == PREDICT, chosen, language_ids)
+            logits = logits + bias[chosen, None]
+        return logits, probabilities

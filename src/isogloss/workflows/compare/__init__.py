@@ -1,0 +1,1 @@
+"""Training several systems over seeds, and saying which differences are real."""

@@ -1,0 +1,166 @@
+"""Carrying out a study's runs. Finished ones are kept, and several processes may share the work."""
+
+from __future__ import annotations
+
+import gc
+import json
+import logging
+import shutil
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import xxhash
+from datasets import Dataset
+from filelock import FileLock, Timeout
+
+from isogloss.corpus import load_corpus
+from isogloss.errors import IsoglossError
+from isogloss.hub import PLAN_FILE
+from isogloss.processing.audio import Clip
+from isogloss.processing.columns import column
+from isogloss.processing.files import write_json
+from isogloss.workflows.compare.study import Run, Study
+
+logger = logging.getLogger(__name__)
+
+Result = dict[str, Any]
+"""What is kept of a run: `key`, `plan`, `minutes`, and for a system the test set's `transcripts`."""
+
+_RESULT_FILE, _STARTED_FILE = "result.json", "started.json"
+
+
+class Runner:
+    """Trains and tests whatever a study lacks. A run whose settings or data have changed is done again.
+
+    Attributes:
+        test: The rows that every system is scored on.
+    """
+
+    def __init__(self, study: Study, keep_models: bool = False) -> None:
+        self._study, self._keep_models = study, keep_models
+        self._digest = cache(_digest_corpus)
+        self.test = load_corpus(study.test, **study.reading)
+        self._test_digest = _digest_rows(self.test, ("language",))
+        for row in self.test:
+            try:
+                Clip.from_row(row).header()
+            except IsoglossError as error:
+                raise IsoglossError(
+                    f"{row['origin']}: {error} Every row of a study's test set must be read."
+                ) from error
+
+    def result(self, run: Run) -> Result | None:
+        """That of a finished run, if it still holds."""
+        saved = _read(run, _RESULT_FILE)
+        whole = "transcripts" in saved or (run.request.output / "config.json").exists()
+        return saved if whole and saved.get("key") == self._key(run) else None
+
+    def complete(self, only: Collection[str] = (), again: bool = False) -> None:
+        """Finish every run, or those of the systems and sources in `only`. With `again`, none counts as finished."""
+        study = self._study
+        if unknown := set(only) - study.baselines.keys() - study.sources.keys():
+            raise IsoglossError(f"The study has no system {min(unknown)}. It has: {', '.join(study.baselines)}.")
+        runs = [run for run in (*study.sources.values(), *study.runs) if not only or run.system in only]
+        for run in runs if again else ():
+            if (run.folder / _STARTED_FILE).exists():
+                (run.folder / _RESULT_FILE).unlink(missing_ok=True)
+                write_json(run.folder / _STARTED_FILE, {})
+        # First whatever no other process has taken, and then wait for the rest.
+        for patience in (0, -1):
+            for run in runs:
+                self._complete(run, patience)
+
+    def _complete(self, run: Run, patience: float) -> bool:
+        if self.result(run) is not None:
+            return True
+        if not all(self._complete(self._study.sources[name], patience) for name in run.needs):
+            return False
+        run.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(run.folder / "lock", timeout=patience):
+                if self.result(run) is None:
+                    self._carry_out(run)
+        except Timeout:
+            return False
+        return True
+
+    def _carry_out(self, run: Run) -> None:
+        from isogloss.workflows.train import train
+
+        logger.info(f"== {run}")
+        model, key, began = run.request.output, self._key(run), time.monotonic()
+        (run.folder / _RESULT_FILE).unlink(missing_ok=True)
+        if _read(run, _STARTED_FILE).get("key") != key:
+            if model.exists() and not (run.folder / _STARTED_FILE).exists():
+                raise IsoglossError(f"{model} was not made by this study. Move it away, or choose another -o.")
+            shutil.rmtree(model, ignore_errors=True)
+            write_json(run.folder / _STARTED_FILE, {"key": key})
+        if not (model / PLAN_FILE).exists() or any(path.is_dir() for path in model.iterdir()):
+            try:
+                train(replace(run.request, resume=True))
+            except IsoglossError as error:
+                raise IsoglossError(f"{run}: {error}") from error
+        result = {
+            "key": key,
+            "plan": json.loads((model / PLAN_FILE).read_bytes()),
+            "minutes": (time.monotonic() - began) / 60,
+        }
+        is_system = run in self._study.runs
+        if is_system:
+            result["transcripts"] = self._transcribe(run)
+        write_json(run.folder / _RESULT_FILE, result)
+        if is_system and not self._keep_models:
+            shutil.rmtree(model)
+        gc.collect()
+
+    def _transcribe(self, run: Run) -> list[dict[str, Any]]:
+        from isogloss.inference.options import DecodingOptions
+        from isogloss.training.scoring import load_for_scoring
+        from isogloss.workflows.transcribe import transcribe_corpus
+
+        asr = load_for_scoring(run.request.output)
+        transcripts = list(transcribe_corpus(asr, self.test, DecodingOptions(**run.decoding)))
+        if failed := next((one.error for one in transcripts if one.error), None):
+            raise IsoglossError(f"{run}: {failed} Every row of a study's test set must be transcribed.")
+        kept = ("text", "language", "language_probability", "dialect")
+        return [{name: getattr(one, name) for name in kept if getattr(one, name) is not None} for one in transcripts]
+
+    def _key(self, run: Run) -> str:
+        """A hash of all that decides a run. Paths of the study's own count by what they hold, so it may be moved."""
+        request, sources = run.request, self._study.sources
+        names = {str(sources[name].request.output): self._key(sources[name]) for name in run.needs}
+        starts = {name: names.get(getattr(request, name), getattr(request, name)) for name in ("init", "context_from")}
+        neutral = replace(request, **starts, fuse=tuple(names.get(start, start) for start in request.fuse))
+        blank = type(request)((), request.output).settings()
+        settings = {name: value for name, value in neutral.settings().items() if value != blank[name]}
+        reading = (tuple(request.tier or ()), request.channel)
+        data = [self._digest(tuple(corpora or ()), *reading) for corpora in (request.corpora, request.dev)]  # type: ignore[arg-type]
+        test = [self._test_digest, run.decoding] if run in self._study.runs else []
+        return xxhash.xxh3_128_hexdigest(json.dumps([settings, request.greedy, data, test], sort_keys=True).encode())
+
+
+def _read(run: Run, name: str) -> dict[str, Any]:
+    try:
+        return json.loads((run.folder / name).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _digest_corpus(sources: Sequence[str], tier: Sequence[str], channel: int | None) -> str | None:
+    if not sources:
+        return None
+    return _digest_rows(load_corpus(sources, tier=tier, channel=channel), ("text", "language", "dialect", "speaker"))
+
+
+def _digest_rows(corpus: Dataset, names: Iterable[str]) -> str:
+    def audio(row: dict[str, Any]) -> str | None:
+        try:
+            return Clip.from_row(row).fingerprint()
+        except IsoglossError:  # Training names the row, and leaves it out.
+            return None
+
+    content = [list(map(audio, corpus)), *(column(corpus, name) for name in names)]
+    return xxhash.xxh3_128_hexdigest(json.dumps(content).encode())

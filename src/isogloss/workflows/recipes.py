@@ -1,0 +1,109 @@
+"""Settings from YAML: recipes, and the systems of a study."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection, Mapping
+from dataclasses import fields, replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from isogloss.errors import IsoglossError
+from isogloss.processing.files import read_text
+from isogloss.workflows.request import LENGTHS, SETTLED_BY_A_MODEL, TrainingRequest
+
+RECIPES = Path(str(files("isogloss.configuration") / "recipes"))
+# A recipe says how to train. It cannot choose the data, where files go, or that anything is published.
+_NOT_IN_RECIPES = ("corpora", "dev", "output", "recipe", "resume", "overwrite", "push_to_hub", "public")
+_ARGUMENTS: dict[str, Any] = {
+    **dict.fromkeys(("learning_rate", "encoder_learning_rate", "weight_decay", "warmup_steps", "max_grad_norm"), float),
+    **dict.fromkeys(("adam_beta1", "adam_beta2", "adam_epsilon", "save_steps"), float),
+    **dict.fromkeys(("batch_seconds", "donor_fade", "noise_warmup_epochs"), float),
+    **dict.fromkeys(("batch_utterances", "gradient_accumulation_steps"), int),
+    **dict.fromkeys(("activation_checkpointing", "bf16", "fp16"), bool),
+    **dict.fromkeys(("lr_scheduler_type", "optim", "metric_for_best_model"), str),
+    "speeds": tuple[float, ...],
+}
+_SOURCES = ("encoder", "init", "context_from")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A file's mapping. This is YAML 1.2, in which `8e-5` is a number and the language code `no` is text."""
+    try:
+        content = YAML(typ="safe", pure=True).load(read_text(path))
+    except (YAMLError, RecursionError) as error:
+        raise IsoglossError(f"{path} is not valid YAML. Correct it: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise IsoglossError(f"{path} must hold settings, as lines of `name: value`.")
+    return content
+
+
+def checked(settings: Any, types: Mapping[str, Any], place: str) -> dict[str, Any]:
+    """`settings` as values of their `types`. Names may have hyphens, as options do."""
+    if not isinstance(settings, Mapping):
+        raise IsoglossError(f"{place} must hold settings, as lines of `name: value`.")
+    result = {}
+    for key, value in settings.items():
+        if (name := str(key).replace("-", "_")) not in types:
+            near = difflib.get_close_matches(name, types, 1)
+            remedy = f"Did you mean {near[0]}?" if near else f"The settings are: {', '.join(types)}."
+            raise IsoglossError(f"{place}: {key} is not a setting. {remedy}")
+        try:
+            result[name] = TypeAdapter(types[name], config={"arbitrary_types_allowed": True}).validate_python(value)
+        except ValidationError as error:
+            raise IsoglossError(f"{place}: {key} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
+    return result
+
+
+def training_settings(
+    settings: Any, place: str, folder: Path, extra: Mapping[str, Any] = {}, names: Collection[str] = ()
+) -> dict[str, Any]:
+    """Checked fields of a `TrainingRequest`, and those of `extra`. Models are found from `folder`, except `names`."""
+    types = get_type_hints(TrainingRequest, localns={"Source": str})
+    result = checked(settings, {name: types[name] for name in types if name not in _NOT_IN_RECIPES} | extra, place)
+    if "arguments" in result:
+        result["arguments"] = checked(result["arguments"], _ARGUMENTS, f"{place}, arguments")
+    if "config" in result:
+        result["config"] = checked(result["config"], _config_types(), f"{place}, config")
+
+    def locate(name: str) -> str:
+        return str(folder / name) if name not in names and (folder / name).exists() else name
+
+    result |= {key: locate(result[key]) for key in _SOURCES if isinstance(result.get(key), str)}
+    return result | ({"fuse": tuple(map(locate, result["fuse"]))} if "fuse" in result else {})
+
+
+def with_recipe(request: TrainingRequest) -> TrainingRequest:
+    """`request` with its recipe's settings wherever it has none of its own."""
+    if request.recipe is None:
+        return request
+    known = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    path = known.get(request.recipe, Path(request.recipe))
+    if not path.is_file():
+        raise IsoglossError(f"There is no recipe {request.recipe}. Give a YAML file, or one of: {', '.join(known)}.")
+    blank = TrainingRequest((), Path())
+    own = {field.name: getattr(request, field.name) for field in fields(request)}
+    given = {name: value for name, value in own.items() if value != getattr(blank, name) and name != "recipe"}
+    return replace(blank, **overlaid(training_settings(read_yaml(path), str(path), path.parent), given))
+
+
+def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of both. Those of `below` that `above` replaces or contradicts go."""
+    dropped = list(LENGTHS) if any(above.get(name) for name in LENGTHS) else []
+    if any(above.get(name) for name in ("init", "fuse")) or isinstance(above.get("context_from"), str):
+        dropped += SETTLED_BY_A_MODEL
+    nested = {
+        name: {**below[name], **above[name]} for name in ("config", "arguments") if name in below and name in above
+    }
+    return {name: value for name, value in below.items() if name not in dropped} | dict(above) | nested
+
+
+def _config_types() -> dict[str, Any]:
+    from isogloss.configuration.config import IsoglossConfig
+
+    hints = {field.name: field.type for field in fields(IsoglossConfig)}
+    return {name: hints[name] for name in IsoglossConfig.chosen_settings()}
