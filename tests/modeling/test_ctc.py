@@ -207,8 +207,8 @@ def test_impossible_requests_are_refused(checkpoint, new_model, trained, tmp_pat
     with pytest.raises(IsoglossError, match="no CTC head"):
         IsoglossForCTC.from_pretrained(checkpoint("whisper"))
     model, processor = new_model()
-    with pytest.raises(IsoglossError, match="cannot honour language"):
-        model(**inputs(processor, noise(1)), language="qaa")
+    with pytest.raises(IsoglossError, match="cannot honour text"):
+        model(**inputs(processor, noise(1)), text="ab")
     shutil.copytree(trained, tmp_path / "future")
     config = json.loads((trained / "config.json").read_text())
     assert config["format_version"] == 1
