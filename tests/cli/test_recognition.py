@@ -94,6 +94,9 @@ def test_check_exits_zero_when_any_row_is_usable(run, story, tmp_path):
 
 
 def test_a_wrong_model_or_language_gives_one_message(run, trained, story, tmp_path):
-    for arguments, message in [([tmp_path, story], "not a model"), ([trained, story, "--language", "fra"], "not fra")]:
+    for arguments, message in [
+        ([tmp_path, story], "not a model"),
+        ([trained, story, "--language", "fra"], "fra is not among"),
+    ]:
         result = run("transcribe", *arguments)
         assert result.status == 1 and message in result.err and result.out == ""

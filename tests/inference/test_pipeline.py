@@ -125,7 +125,7 @@ def test_alignment_gives_one_result_for_each_word(asr):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"language": "fra"}, "trained on qaa, not fra"),
+        ({"language": "fra"}, "fra is not among those in training. Use one of: qaa"),
         ({"hotword": ["ab"]}, "Unknown option hotword"),
         ({"hotwords": "ab"}, "one string"),
         ({"hotwords": Path("missing.txt")}, "missing.txt"),

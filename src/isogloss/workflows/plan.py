@@ -168,6 +168,8 @@ def make_plan(job: Job, hardware: Hardware) -> Plan:
     """The most ambitious plan whose features fit the cache, and whose encoding leaves enough time for training."""
     minutes = job.max_minutes or default_minutes(job.speech_seconds + _donor_seconds(job))
     available = 60 * minutes - (0 if job.reproducible else job.spent_seconds)
+    if job.reproducible and (job.layers or job.start != "new" or job.tune == "adapters"):
+        available = math.inf  # Depth and length are both settled, so the time would only cost it its speeds.
     for plan in _candidates(job, hardware, None if job.reproducible else minutes):
         costs, epochs = plan_costs(plan, job, hardware), plan.epochs or math.inf
         free = available - costs.fixed
