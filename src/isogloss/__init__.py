@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from isogloss.processing.feature_extractor import IsoglossFeatureExtractor as IsoglossFeatureExtractor
     from isogloss.processing.processor import IsoglossProcessor as IsoglossProcessor
     from isogloss.processing.tokenizer import IsoglossTokenizer as IsoglossTokenizer
+    from isogloss.pronunciation.matrix import PronunciationMatrix as PronunciationMatrix
     from isogloss.training.arguments import IsoglossTrainingArguments as IsoglossTrainingArguments
     from isogloss.training.trainer import IsoglossTrainer as IsoglossTrainer
 
@@ -38,6 +39,7 @@ _EXPORTS = _AUTO_CLASSES | {
     "IsoglossPipeline": "isogloss.inference.pipeline",
     "IsoglossTrainer": "isogloss.training.trainer",
     "IsoglossTrainingArguments": "isogloss.training.arguments",
+    "PronunciationMatrix": "isogloss.pronunciation.matrix",
     "load_corpus": "isogloss.corpus",
     "pipeline": "isogloss.inference.pipeline",
 }

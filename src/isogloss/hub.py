@@ -40,6 +40,10 @@ MODEL_FILES = (
     f"{STUB_MODULE}.py",
     PLAN_FILE,
 )
+MATRIX_FILE = "pronunciations.safetensors"
+MATRIX_SETTINGS_FILE = "pronunciations.json"
+# A pronunciation matrix. Of its corpus it holds only single characters.
+MATRIX_FILES = (MATRIX_FILE, MATRIX_SETTINGS_FILE)
 # An n-gram model spells out the training text, and a local backbone is found by its path, so they stay behind.
 PRIVATE_FILES = (*LM_FILES, *LM_SETTINGS_FILES, BACKBONE_FILE)
 
@@ -88,11 +92,11 @@ def push_folder(
     commit_message: str | None = None,
     **commit_options: Any,
 ) -> CommitInfo:
-    """Upload the files of `MODEL_FILES` that `folder` holds, and no others. `commit_options` go to `create_commit`."""
+    """Upload the listed files of a model or matrix, and no others. `commit_options` go to `create_commit`."""
     from huggingface_hub import CommitOperationAdd, HfApi
 
     repo_id = prepare_repository(repo_id, public=public, token=token)
-    files = [path for pattern in MODEL_FILES for path in sorted(Path(folder).glob(pattern))]
+    files = [path for pattern in (*MODEL_FILES, *MATRIX_FILES) for path in sorted(Path(folder).glob(pattern))]
     operations = [CommitOperationAdd(path.name, path) for path in files]
     api = HfApi(token=token)
     with _hub_errors(repo_id):

@@ -34,6 +34,24 @@ class Word(NamedTuple):  # An hour has 50,000 letters, and a tuple is several ti
         return self._replace(start=self.start + seconds, end=self.end + seconds, characters=characters)
 
 
+class Replacement(NamedTuple):
+    """A hotword that pronunciation correction put in place of recognised text.
+
+    Attributes:
+        heard: What the model wrote.
+        hotword: As the user spelled it.
+        start: Seconds from the start of the recording.
+        end: Seconds from the start of the recording.
+        distance: How unlike they sound, on the scale of the matrix's threshold. The same sounds are at about 1.
+    """
+
+    heard: str
+    hotword: str
+    start: float
+    end: float
+    distance: float
+
+
 @dataclass(frozen=True, slots=True)
 class Transcript:
     """The text of a recording, or of a segment of one.
@@ -50,6 +68,7 @@ class Transcript:
         language_probability: How sure the model is of it, if the model chose it.
         dialect: Spelled as in training, for models that have one.
         error: Why the recording could not be transcribed.
+        replacements: What pronunciation correction changed, in order.
         fusion_weights: (frames, adapted layers, adapters), if asked for. They are zero where there is no speech.
     """
 
@@ -64,11 +83,14 @@ class Transcript:
     language_probability: float | None = None
     dialect: str | None = None
     error: str | None = None
+    replacements: tuple[Replacement, ...] = ()
     fusion_weights: np.ndarray | None = field(default=None, compare=False)
 
     def shifted(self, seconds: float) -> Transcript:
-        """The same transcript with its words, and those of its alternatives, `seconds` later."""
+        """The same transcript with its times, and those of its alternatives, `seconds` later."""
         if not seconds:
             return self
         words = tuple(word.shifted(seconds) for word in self.words)
-        return replace(self, words=words, alternatives=tuple(other.shifted(seconds) for other in self.alternatives))
+        moved = tuple(one._replace(start=one.start + seconds, end=one.end + seconds) for one in self.replacements)
+        alternatives = tuple(other.shifted(seconds) for other in self.alternatives)
+        return replace(self, words=words, replacements=moved, alternatives=alternatives)

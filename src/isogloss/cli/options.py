@@ -34,6 +34,10 @@ RowLanguages = Annotated[bool, Option("--row-languages", help="Take each row's l
 AnyLetters = Annotated[bool, Option("--any-letters", help="Allow the letters of all the model's languages at once.")]
 Hotwords = Annotated[Path | None, Option(metavar="FILE", help="Names and terms to favour, one on each line.")]
 HotwordWeight = Annotated[float | None, Option(help="How strongly to favour them.")]
+Pronunciations = Annotated[
+    str | None,
+    Option(metavar="DIR", help="A pronunciation matrix, to repair hotwords that are heard as other letters."),
+]
 Lm = Annotated[Path | None, Option(metavar="FILE", help="An ARPA n-gram model, in place of the model's own.")]
 LmWeight = Annotated[float | None, Option(help="How much to trust the n-gram model.")]
 BeamWidth = Annotated[int | None, Option(min=1, help="Hypotheses kept at each frame.")]

@@ -44,6 +44,7 @@ def transcribe(
     any_letters: o.AnyLetters = False,
     hotwords: o.Hotwords = None,
     hotword_weight: o.HotwordWeight = None,
+    pronunciations: o.Pronunciations = None,
     lm: o.Lm = None,
     lm_weight: o.LmWeight = None,
     beam_width: o.BeamWidth = None,
@@ -78,6 +79,7 @@ def evaluate(
     any_letters: o.AnyLetters = False,
     hotwords: o.Hotwords = None,
     hotword_weight: o.HotwordWeight = None,
+    pronunciations: o.Pronunciations = None,
     lm: o.Lm = None,
     lm_weight: o.LmWeight = None,
     beam_width: o.BeamWidth = None,
@@ -108,6 +110,9 @@ def align(
     language: Annotated[
         str | None, typer.Option(metavar="CODE", help="The language spoken. By default, each row's.")
     ] = None,
+    itse: Annotated[
+        bool, typer.Option("--itse", help="Refine the times with an estimator that is trained on this corpus.")
+    ] = False,
     tier: o.Tier = None,
     channel: o.Channel = None,
     overwrite: o.Overwrite = False,
@@ -119,7 +124,7 @@ def align(
 
     rows = load_corpus(corpus, tier=tier, channel=channel)
     delivery = Delivery(rows, format, output, [corpus], overwrite=overwrite)
-    if delivery.deliver(align_corpus(load_pipeline(model), rows, language), sys.stdout):
+    if delivery.deliver(align_corpus(load_pipeline(model), rows, language, itse), sys.stdout):
         raise typer.Exit(1)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,20 +14,27 @@ import numpy as np
 
 from isogloss.decoding.frames import log_probabilities, without_columns
 from isogloss.decoding.greedy import greedy_search
-from isogloss.decoding.hotwords import Respeller, spell_hotwords
+from isogloss.decoding.hotwords import Respeller, normalize_hotwords, spell_hotwords
 from isogloss.decoding.settings import SearchSettings
 from isogloss.decoding.threads import map_on_threads
 from isogloss.decoding.words import PathReader, join_words
 from isogloss.errors import IsoglossError
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer
-from isogloss.transcript import Transcript
+from isogloss.transcript import Replacement, Transcript
 
 if TYPE_CHECKING:
     from isogloss.decoding.ngram import NgramModel
+    from isogloss.decoding.repair import Repairer
     from isogloss.decoding.search import BeamSearch
+    from isogloss.pronunciation.matrix import PronunciationMatrix
 
 __all__ = ["Decoder", "SearchSettings"]
+
+logger = logging.getLogger(__name__)
+
+_HELD_UTTERANCES = 256  # whose log-probabilities are in memory at once
+_Found = tuple[list[tuple[np.ndarray, float]], np.ndarray]  # paths with their scores, and the log-probabilities
 
 
 class Decoder:
@@ -37,6 +46,7 @@ class Decoder:
         lm: A word or character n-gram model.
         settings: The search's width and weights.
         hotwords: Phrases to favour, or a mapping from each to a multiple of `settings.hotword_weight`.
+        pronunciations: Also puts hotwords in place of recognised words that sound like them.
         language: The language whose case rules `normalizer` follows.
         barred: The columns of letters that are never written, unless a hotword has them.
         threads: How many utterances to search at once. By default, one for each core.
@@ -50,6 +60,7 @@ class Decoder:
         lm: NgramModel | None = None,
         settings: SearchSettings = SearchSettings(),  # noqa: B008 (it is frozen)
         hotwords: Iterable[str] | Mapping[str, float] | None = None,
+        pronunciations: PronunciationMatrix | None = None,
         language: str | None = None,
         barred: Iterable[int] = (),
         threads: int | None = None,
@@ -58,11 +69,27 @@ class Decoder:
         self._threads = threads
         self._normalize = partial(normalizer, language=language)
         self._reader = PathReader(alphabet)
-        self._hotwords = spell_hotwords(() if hotwords is None else hotwords, alphabet, normalizer, language)
+        if pronunciations is not None:
+            pronunciations.check_normalizer(normalizer)
+        phrases = normalize_hotwords(() if hotwords is None else hotwords, normalizer, language)
+        self._phrases = {phrase.text: phrase for phrase in reversed(phrases)}  # The first spelling of each wins.
+        self._hotwords = spell_hotwords(phrases, alphabet, corrected=pronunciations is not None)
         self._barred = sorted(set(barred).difference(*(entry.symbols for entry in self._hotwords)))
         self._respell = Respeller((self._reader.split(entry.symbols), entry.spelling) for entry in self._hotwords)
-        self._greedy = lm is None and not self._hotwords and settings.beam_width is None
+        self._greedy = lm is None and not (self._hotwords and settings.hotword_weight) and settings.beam_width is None
         self._search = None if self._greedy else self._build_search()
+        self._repair = self._build_repairer(pronunciations)
+        if self._repair is not None and (unknown := self._repair.corrector.unknown):
+            logger.warning(
+                "The pronunciation matrix lacks these characters of the hotwords, so each matches only itself: %s",
+                " ".join(sorted(unknown)),
+            )
+
+    def correcting(self, pronunciations: PronunciationMatrix | None) -> Decoder:
+        """The same decoder with another threshold's matrix, or with none. The search is not built again."""
+        decoder = copy.copy(self)
+        decoder._repair = self._build_repairer(pronunciations)
+        return decoder
 
     def decode(self, logits: Sequence[np.ndarray], frame_seconds: float, *, n_best: int = 1) -> list[Transcript]:
         """One transcript for each utterance, with word times counted from the start of its array.
@@ -80,13 +107,16 @@ class Decoder:
         if n_best > 1 or not self._greedy:
             search = self._search = self._search or self._build_search()
 
-        def find_paths(utterance: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, float]]:
+        def find_paths(utterance: np.ndarray) -> _Found:
             log_probs = log_probabilities(without_columns(utterance, self._barred), self.alphabet)
-            found = search(log_probs, n_best) if search else [greedy_search(log_probs)]
-            return [(path, log_probs[np.arange(len(path)), path], score) for path, score in found]
+            return search(log_probs, n_best) if search else [greedy_search(log_probs)], log_probs
 
         # Reading words is Python's work, which threads would only slow down.
-        return [self._transcript(found, frame_seconds) for found in map_on_threads(find_paths, logits, self._threads)]
+        return [
+            self._transcript(*found, frame_seconds)
+            for first in range(0, len(logits), _HELD_UTTERANCES)
+            for found in map_on_threads(find_paths, logits[first : first + _HELD_UTTERANCES], self._threads)
+        ]
 
     def _build_search(self) -> BeamSearch:
         # Imported late, so that greedy decoding does not wait for numba.
@@ -96,13 +126,25 @@ class Decoder:
         fusion = build_fusion(self.lm, self.alphabet, self._normalize)
         return BeamSearch(self.alphabet, self.settings, fusion, self._hotwords)
 
-    def _transcript(self, found: list[tuple[np.ndarray, np.ndarray, float]], frame_seconds: float) -> Transcript:
+    def _build_repairer(self, pronunciations: PronunciationMatrix | None) -> Repairer | None:
+        if pronunciations is None or not self._phrases:
+            return None
+        from isogloss.decoding.repair import Repairer
+
+        return Repairer(pronunciations, self._phrases, self.alphabet)
+
+    def _transcript(
+        self, found: list[tuple[np.ndarray, float]], log_probs: np.ndarray, frame_seconds: float
+    ) -> Transcript:
         by_text: dict[str, Transcript] = {}  # `ng` and `n`, `g` are different labels for the same text
-        for path, log_probs, score in found:
-            words, gaps = self._reader.read(path, log_probs, frame_seconds)
+        for path, score in found:
+            words, gaps = self._reader.read(path, log_probs[np.arange(len(path)), path], frame_seconds)
+            replacements: tuple[Replacement, ...] = ()
+            if self._repair is not None:
+                words, gaps, replacements = self._repair(words, gaps, path, log_probs, frame_seconds)
             if self._hotwords:
                 words, gaps = self._respell(words, gaps)
             text = join_words(words, gaps)
-            by_text.setdefault(text, Transcript(text, tuple(words), score))
+            by_text.setdefault(text, Transcript(text, tuple(words), score, replacements=replacements))
         best, *others = by_text.values()
         return replace(best, alternatives=tuple(others)) if others else best

@@ -59,24 +59,44 @@ class Hotword(NamedTuple):
     weight: float
 
 
-def spell_hotwords(
-    hotwords: Iterable[str] | Mapping[str, float], alphabet: Alphabet, normalizer: Normalizer, language: str | None
-) -> list[Hotword]:
-    """Normalise and encode hotwords. Those that the alphabet cannot spell are named in a warning and left out."""
+class Phrase(NamedTuple):
+    """A hotword as the user spelled it, its normalised text, and its relative weight."""
+
+    spelling: str
+    text: str
+    weight: float
+
+
+def normalize_hotwords(
+    hotwords: Iterable[str] | Mapping[str, float], normalizer: Normalizer, language: str | None
+) -> list[Phrase]:
+    """The phrases of a list, or of a mapping from each to its weight."""
     if isinstance(hotwords, str | PathLike):
         raise IsoglossError("Give hotwords as a list of phrases, not one string or path. `read_hotwords` reads a file.")
+    return [
+        Phrase(
+            unicodedata.normalize("NFC", " ".join(phrase.split())),
+            normalizer(phrase, language),
+            _checked_weight(weight, repr(phrase)),
+        )
+        for phrase, weight in (hotwords if isinstance(hotwords, Mapping) else dict.fromkeys(hotwords, 1.0)).items()
+        if phrase.strip()
+    ]
+
+
+def spell_hotwords(phrases: Iterable[Phrase], alphabet: Alphabet, corrected: bool = False) -> list[Hotword]:
+    """Encode hotwords for the search. Those that the alphabet cannot spell are named in a warning and left out."""
     spelled, refused = [], []
-    for phrase, weight in (hotwords if isinstance(hotwords, Mapping) else dict.fromkeys(hotwords, 1.0)).items():
-        text = normalizer(phrase, language)
+    for spelling, text, weight in phrases:
         missing = alphabet.missing(text)
         if text and not missing:
-            spelling = unicodedata.normalize("NFC", " ".join(phrase.split()))
-            spelled.append(Hotword(spelling, alphabet.encode(text), _checked_weight(weight, repr(phrase))))
-        elif phrase.strip():
-            refused.append(f"{phrase} (no {', '.join(missing) or 'letters'})")
+            spelled.append(Hotword(spelling, alphabet.encode(text), weight))
+        else:
+            refused.append(f"{spelling} (no {', '.join(missing) or 'letters'})")
+    outcome = "only correction can write them" if corrected else "they are ignored"
     for first in range(0, len(refused), _NAMED_IN_WARNING):
         names = "; ".join(refused[first : first + _NAMED_IN_WARNING])
-        logger.warning("The model's alphabet cannot spell these hotwords, so they are ignored: %s", names)
+        logger.warning("The model's alphabet cannot spell these hotwords, so %s: %s", outcome, names)
     return spelled
 
 
@@ -100,14 +120,14 @@ class Respeller:
             stop = min(first + self._longest.get(texts[first], 0), len(words))
             while stop > first and texts[first:stop] not in self._spellings:
                 stop -= 1
-            found = _respell(words[first:stop], self._spellings[texts[first:stop]]) if stop > first else [words[first]]
+            found = respell(words[first:stop], self._spellings[texts[first:stop]]) if stop > first else [words[first]]
             new_words += found
             new_gaps += [gaps[first], *[" "] * (len(found) - 1)]
             first = max(stop, first + 1)
         return new_words, new_gaps
 
 
-def _respell(words: list[Word], spelling: str) -> list[Word]:
+def respell(words: list[Word], spelling: str) -> list[Word]:
     """Each word keeps its own times where the spelling has as many words. Otherwise they become one."""
     parts = spelling.split()
     if len(parts) == len(words):

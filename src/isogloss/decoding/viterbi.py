@@ -53,6 +53,13 @@ def best_path(
     return path
 
 
+def plain_path(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`best_path` with no band and no junctions, for a short stretch with enough frames for its labels."""
+    junctions = Junctions(np.empty(0, dtype=np.int64), np.empty(0), 0, 0.0)
+    low, high = np.zeros(len(scores), dtype=np.int64), np.full(len(scores), len(columns))
+    return best_path(np.ascontiguousarray(scores), columns, junctions, low, high)
+
+
 @numba.njit(cache=True, nogil=True)
 def _forward(
     scores: np.ndarray,

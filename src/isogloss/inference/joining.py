@@ -51,4 +51,5 @@ def _score(left: Transcript, right: Transcript) -> float:
 
 def _append(left: Transcript, right: Transcript) -> Transcript:
     spaced = left.text and right.text and not (is_unspaced(left.text[-1]) and is_unspaced(right.text[0]))
-    return Transcript(left.text + " " * bool(spaced) + right.text, left.words + right.words, _score(left, right))
+    text, replacements = left.text + " " * bool(spaced) + right.text, left.replacements + right.replacements
+    return Transcript(text, left.words + right.words, _score(left, right), replacements=replacements)

@@ -16,8 +16,9 @@ from isogloss.decoding.decoder import Decoder
 from isogloss.decoding.hotwords import read_hotwords
 from isogloss.decoding.settings import SearchSettings
 from isogloss.errors import IsoglossError
-from isogloss.hub import lm_files
+from isogloss.hub import MATRIX_SETTINGS_FILE, lm_files
 from isogloss.inference.recognizer import Decoders, Recognizer
+from isogloss.pronunciation.matrix import PronunciationMatrix
 
 if TYPE_CHECKING:
     from isogloss.decoding.ngram import NgramModel
@@ -38,6 +39,8 @@ class DecodingOptions:
         greedy: Take the likeliest letter of each frame, with no search and no n-gram model.
         row_languages: Take each corpus row's language from its `language` column.
         any_letters: Let a model of several languages write the letters of them all, not only the spoken one's.
+        pronunciations: A matrix, or its folder or Hub name, to put hotwords in place of words that sound like them.
+            It works alone with `greedy` or a `hotword_weight` of 0.
     """
 
     language: str | None = None
@@ -50,6 +53,7 @@ class DecodingOptions:
     greedy: bool = False
     row_languages: bool = False
     any_letters: bool = False
+    pronunciations: PronunciationMatrix | str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.hotwords, os.PathLike):
@@ -65,7 +69,10 @@ class DecodingOptions:
             raise IsoglossError(f"n_best must be at least 1, not {self.n_best}.")
         if self.hotword_weight is not None and self.hotwords is None:
             raise IsoglossError("A hotword weight needs hotwords.")
-        if self.greedy and (self.lm or self.hotwords or self.beam_width or self.n_best > 1):
+        if self.pronunciations is not None and self.hotwords is None:
+            raise IsoglossError("A pronunciation matrix only repairs hotwords, so it needs a list of them.")
+        favoured = self.hotwords if self.pronunciations is None else self.hotword_weight
+        if self.greedy and (self.lm or favoured or self.beam_width or self.n_best > 1):
             raise IsoglossError(
                 "Greedy decoding cannot use hotwords, an n-gram model, a beam or alternatives. Drop one."
             )
@@ -85,6 +92,7 @@ class DecoderFactory:
         self._model, self._processor, self._hub_options = recognizer.model, recognizer.processor, hub_options
         self._last: dict[int, tuple[object, Decoder]] = {}
         self._load_version = lru_cache(len(self.languages))(_load_version)
+        self._load_matrix = lru_cache(1)(self._read_matrix)
         self._defaults = [self._find_default(language) for language in self.languages]
 
     @property
@@ -110,7 +118,12 @@ class DecoderFactory:
         lm, settings = self.language_model(options, language)
         given = {name: getattr(options, name) for name in ("hotword_weight", "lm_weight", "beam_width")}
         settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
-        key = (lm, settings, options.hotwords, options.any_letters)
+        if options.greedy:
+            settings = replace(settings, hotword_weight=0.0)
+        matrix = options.pronunciations
+        if isinstance(matrix, str | os.PathLike):
+            matrix = self._load_matrix(os.fspath(matrix), _version(Path(matrix, MATRIX_SETTINGS_FILE)))
+        key = (lm, settings, options.hotwords, options.any_letters, matrix)
         if language not in self._last or self._last[language][0] != key:
             alphabet, hotwords = self._processor.alphabet, options.hotwords
             assert not isinstance(hotwords, os.PathLike)  # DecodingOptions has read the file.
@@ -121,6 +134,7 @@ class DecoderFactory:
                 lm=lm,
                 settings=settings,
                 hotwords=hotwords,
+                pronunciations=matrix,
                 language=alphabet.languages[language].name if alphabet.languages else None,
                 barred=alphabet.foreign_letters(language) if held else (),
             )
@@ -130,10 +144,12 @@ class DecoderFactory:
     def describe(self, options: DecodingOptions) -> str:
         """The search that `options` lead to, in a few words: for the target, unless they name a language."""
         lm, _ = self.language_model(options, self._likeliest(options))
-        aids = ([f"a {lm.unit} {lm.order}-gram model"] if lm else []) + (["hotwords"] if options.hotwords else [])
+        favoured = options.hotwords and not options.greedy and options.hotword_weight != 0
+        aids = ([f"a {lm.unit} {lm.order}-gram model"] if lm else []) + (["hotwords"] if favoured else [])
+        search = "beam search" if aids or options.beam_width or options.n_best > 1 else "greedy"
         if aids:
-            return f"beam search with {' and '.join(aids)}"
-        return "beam search" if options.beam_width or options.n_best > 1 else "greedy"
+            search += f" with {' and '.join(aids)}"
+        return f"{search}, then pronunciation correction" if options.pronunciations and options.hotwords else search
 
     def language_model(self, options: DecodingOptions, language: int) -> tuple[NgramModel | None, SearchSettings]:
         """The n-gram model that `options` ask for in a language, and the weights that go with it."""
@@ -147,9 +163,12 @@ class DecoderFactory:
         return options.lm, SearchSettings()
 
     def _load(self, path: str | os.PathLike[str]) -> NgramModel:
-        return self._load_version(
-            Path(path), (Path(path).resolve(), Path(path).exists() and Path(path).stat().st_mtime_ns)
-        )
+        return self._load_version(Path(path), _version(Path(path)))
+
+    def _read_matrix(self, name: str, version: object) -> PronunciationMatrix:
+        """A revision and a subfolder are the model's own, but its token and cache serve the matrix too."""
+        shared = {key: value for key, value in self._hub_options.items() if key not in ("revision", "subfolder")}
+        return PronunciationMatrix.from_pretrained(name, **shared)
 
     def _find_default(self, language: int) -> tuple[str, SearchSettings] | None:
         """The file and the tuned weights of the n-gram model that was saved with the model."""
@@ -160,6 +179,11 @@ class DecoderFactory:
         settings = cached_file(name, settings_file, **options)
         lm = settings and cached_file(name, lm_file, **options)
         return (lm, SearchSettings(**json.loads(Path(settings).read_bytes()))) if lm else None
+
+
+def _version(path: Path) -> object:
+    """Changes when the file does."""
+    return path.resolve(), path.exists() and path.stat().st_mtime_ns
 
 
 def _load_version(path: Path, version: object) -> NgramModel:

@@ -25,7 +25,7 @@ from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column, corpus_labels
 from isogloss.processing.processor import IsoglossProcessor
-from isogloss.transcript import Transcript, Word
+from isogloss.transcript import Replacement, Transcript, Word
 
 _DECODING = frozenset(option.name for option in fields(DecodingOptions))
 _CALL_OPTIONS = _DECODING | {"return_timestamps", "sampling_rate", "output_fusion_weights"}
@@ -78,14 +78,16 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         Returns:
             For each input a dict with `text`; `language` if the model has one, and `language_probability` if the
             model chose it; with `return_timestamps="word"`, `chunks` of `text`, `timestamp` (start, end) and
-            `confidence`; with `n_best`, `alternatives`; and with `output_fusion_weights`, `fusion_weights`.
+            `confidence`; with `n_best`, `alternatives`; with `output_fusion_weights`, `fusion_weights`; and with
+            `pronunciations`, `replacements` of `heard`, `hotword`, `timestamp` and `distance`.
         """
         options = self._options(options)
         timestamps = options.pop("return_timestamps", None)
         if timestamps not in (None, False, True, "word"):
             raise IsoglossError(f'return_timestamps must be "word", not {timestamps!r}. `align` gives letters\' times.')
         transcripts = self.transcribe(inputs, **options)
-        return _shaped_like(inputs, (_result(transcript, bool(timestamps)) for transcript in transcripts))
+        corrected = options.get("pronunciations") is not None
+        return _shaped_like(inputs, (_result(one, bool(timestamps), corrected=corrected) for one in transcripts))
 
     def transcribe(self, inputs: Any, **options: Any) -> Iterator[Transcript]:
         """A `Transcript` for each input, as the writers take them. One that fails has an `error` and raises nothing."""
@@ -104,18 +106,27 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         return self._decoders.describe(_decoding(self._options(options)))
 
     def align(
-        self, inputs: Any, text: str | Iterable[str], *, language: str | None = None, sampling_rate: int | None = None
+        self,
+        inputs: Any,
+        text: str | Iterable[str],
+        *,
+        language: str | None = None,
+        sampling_rate: int | None = None,
+        itse: bool = False,
     ) -> Any:
         """Find when each word of a known text is spoken: one recording and its text, or lists of both.
 
         The result is as from a call with word timestamps. Each chunk also has `characters`, and `guessed` is true
-        where the alphabet cannot spell the word.
+        where the alphabet cannot spell the word. `itse` refines the times with an estimator that learns from all
+        the recordings of the call, which should hold some minutes of speech.
         """
         texts = [text] if isinstance(text, str) else list(text)
         sources = list(sources_of(inputs, sampling_rate))
         if len(sources) != len(texts):
             raise IsoglossError(f"There are {len(sources)} recordings but {len(texts)} texts. Give one for each.")
         aligned = self.recognizer.align(sources, texts, [language] * len(texts))
+        if itse:
+            aligned = self.recognizer.refine(sources, aligned)
         return _shaped_like(inputs, (_result(transcript, timestamps=True, aligned=True) for transcript in aligned))
 
     def logits(self, inputs: Any, sampling_rate: int | None = None, *, language: str | None = None) -> list[np.ndarray]:
@@ -138,7 +149,10 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
 
     def _options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a call, over those given when the pipeline was made."""
-        return self._postprocess_params | self._sanitize_parameters(**options)[2]
+        merged = self._postprocess_params | self._sanitize_parameters(**options)[2]
+        if merged.get("hotwords") is None and "pronunciations" not in options:
+            merged.pop("pronunciations", None)  # The pipeline's own matrix waits for a call with hotwords.
+        return merged
 
 
 def pipeline(
@@ -190,7 +204,7 @@ def sources_of(inputs: Any, rate: int | None = None) -> Iterator[Source]:
             yield error
 
 
-def _result(transcript: Transcript, timestamps: bool, aligned: bool = False) -> dict[str, Any]:
+def _result(transcript: Transcript, timestamps: bool, aligned: bool = False, corrected: bool = False) -> dict[str, Any]:
     if transcript.error is not None:
         raise IsoglossError(transcript.error)
     result: dict[str, Any] = {"text": transcript.text}
@@ -199,14 +213,25 @@ def _result(transcript: Transcript, timestamps: bool, aligned: bool = False) -> 
     for name in ("language", "language_probability", "fusion_weights"):
         if getattr(transcript, name) is not None:
             result[name] = getattr(transcript, name)
+    if corrected:
+        result["replacements"] = [
+            {"heard": one.heard, "hotword": one.hotword, "timestamp": _timestamp(one), "distance": one.distance}
+            for one in transcript.replacements
+        ]
     if transcript.alternatives:
         result["score"] = transcript.score
-        result["alternatives"] = [_result(one, timestamps) | {"score": one.score} for one in transcript.alternatives]
+        result["alternatives"] = [
+            _result(one, timestamps, corrected=corrected) | {"score": one.score} for one in transcript.alternatives
+        ]
     return result
 
 
 def _chunk(word: Word) -> dict[str, Any]:
-    return {"text": word.word, "timestamp": (round(word.start, 3), round(word.end, 3)), "confidence": word.confidence}
+    return {"text": word.word, "timestamp": _timestamp(word), "confidence": word.confidence}
+
+
+def _timestamp(span: Word | Replacement) -> tuple[float, float]:
+    return round(span.start, 3), round(span.end, 3)
 
 
 def _aligned_chunk(word: Word) -> dict[str, Any]:

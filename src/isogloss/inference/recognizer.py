@@ -116,6 +116,13 @@ class Recognizer:
                 aligned = Transcript("", error=str(error))
             yield self._placed(aligned, parts)
 
+    def refine(self, sources: Iterable[Source], aligned: Iterable[Transcript]) -> Iterator[Transcript]:
+        """The results of `align`, with the times of a timestamp estimator that is trained on them all."""
+        from isogloss.inference.timestamps import refine_times
+
+        clips = [source if isinstance(source, Clip) else None for source in sources]
+        return iter(refine_times(clips, list(aligned), self.model.device))
+
     def logits(self, sources: Iterable[Source], languages: Languages = None) -> Iterator[np.ndarray]:
         """(frames, symbols) for each recording. Stretches without speech are blanks."""
         return map(self._joined, self._recordings(sources, languages))

@@ -38,13 +38,16 @@ def transcribe_corpus(
     return _reported(asr.transcribe(corpus, **vars(options), **extras), corpus, "Transcribing")
 
 
-def align_corpus(asr: IsoglossPipeline, corpus: Dataset, language: str | None = None) -> Iterator[Transcript]:
-    """Word and character times for each row's own text, in order."""
+def align_corpus(
+    asr: IsoglossPipeline, corpus: Dataset, language: str | None = None, itse: bool = False
+) -> Iterator[Transcript]:
+    """Word and character times for each row's own text, in order. With `itse` they come only once all are aligned."""
     from isogloss.inference.pipeline import sources_of
 
     texts = [text or "" for text in corpus["text"][:]]
     languages = [language] * len(corpus) if language else column(corpus, "language")
-    return _reported(asr.recognizer.align(sources_of(corpus), texts, languages), corpus, "Aligning")
+    aligned = _reported(asr.recognizer.align(sources_of(corpus), texts, languages), corpus, "Aligning")
+    return asr.recognizer.refine(sources_of(corpus), aligned) if itse else aligned
 
 
 def _reported(transcripts: Iterable[Transcript], corpus: Dataset, activity: str) -> Iterator[Transcript]:

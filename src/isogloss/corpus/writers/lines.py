@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from isogloss.transcript import Transcript, Word
+from isogloss.transcript import Replacement, Transcript, Word
 
 _DECIMALS = 4
 
@@ -33,6 +33,7 @@ def _record(transcript: Transcript) -> dict[str, Any]:
         "language_probability": _rounded(transcript.language_probability),
         "dialect": transcript.dialect,
         "score": _rounded(transcript.score),
+        "replacements": [_replacement_record(one) for one in transcript.replacements] or None,
         "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,
         "error": transcript.error,
     }
@@ -52,6 +53,10 @@ def _word_record(word: Word) -> dict[str, Any]:
     if word.characters:
         record["characters"] = [_word_record(character) for character in word.characters]
     return record
+
+
+def _replacement_record(replacement: Replacement) -> dict[str, Any]:
+    return {key: value if isinstance(value, str) else _rounded(value) for key, value in replacement._asdict().items()}
 
 
 def _rounded(value: float | None) -> float | None:

@@ -1,0 +1,26 @@
+"""Files of arrays: the matrix, and the progress that lets a stopped build go on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from isogloss.processing.files import replacing
+
+
+def save_arrays(path: Path, **arrays: np.ndarray) -> None:
+    """Write a safetensors file. No reader ever sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
+        partial.write_bytes(safetensors.numpy.save({name: array.copy("C") for name, array in arrays.items()}))
+
+
+def load_arrays(path: Path) -> dict[str, np.ndarray] | None:
+    """What `save_arrays` wrote, or `None` if the file is missing or damaged."""
+    try:
+        return safetensors.numpy.load_file(path)
+    except (OSError, SafetensorError):
+        return None

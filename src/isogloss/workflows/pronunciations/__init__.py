@@ -1,0 +1,1 @@
+"""Building a pronunciation matrix from a model and a corpus."""
