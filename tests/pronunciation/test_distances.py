@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from isogloss import IsoglossError
-from isogloss.pronunciation import distances
+from isogloss.pronunciation import distances, dtw
 from isogloss.pronunciation.distances import Segments, mean_distances
 from isogloss.pronunciation.dtw import PairwiseDtw
 
@@ -51,6 +51,7 @@ def test_the_sample_follows_the_time_and_the_memory(monkeypatch):
 
 def test_a_stopped_run_goes_on_with_its_own_sample_size(tmp_path, monkeypatch):
     monkeypatch.setattr(distances, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(dtw, "_CPU_FRAMES", 20)
     segments, _ = spoken(dict.fromkeys("abc", 12))
     firsts = []
 

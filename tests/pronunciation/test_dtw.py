@@ -23,8 +23,10 @@ def traced(costs):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_blocks_and_threads_give_the_definitions_distances(metric, monkeypatch):
-    monkeypatch.setattr(dtw, "_CPU_FRAMES", 6)  # less than one of the longest segments
+@pytest.mark.parametrize(("frames", "warp"), [(6, warp_in_numba), (40, warp_in_numba), (40, warp_in_torch)])
+def test_blocks_and_threads_give_the_definitions_distances(metric, frames, warp, monkeypatch):
+    monkeypatch.setattr(dtw, "_CPU_FRAMES", frames)
+    monkeypatch.setattr(dtw, "warp_in_numba", warp)
     generator = np.random.default_rng(0)
     segments = [generator.normal(size=(generator.integers(1, 9), 5)).astype(np.float32) for _ in range(24)]
     before = torch.get_num_threads()
@@ -40,10 +42,11 @@ def test_blocks_and_threads_give_the_definitions_distances(metric, monkeypatch):
 
 @pytest.mark.parametrize("lengths", [(1, 1), (1, 4), (5, 1), (3, 7), (6, 4)])
 def test_both_recursions_break_ties_as_the_definition_does(lengths):
-    costs = np.random.default_rng(1).integers(0, 3, (lengths[0], 4, lengths[1], 19)).astype(np.float32)
-    expected = np.array([[traced(costs[:, first, :, second]) for second in range(19)] for first in range(4)])
-    assert warp_in_numba(costs) == pytest.approx(expected)
-    assert warp_in_torch(torch.from_numpy(costs)).numpy() == pytest.approx(expected)
+    costs = np.random.default_rng(1).integers(0, 3, (lengths[0], 4, lengths[1], 70)).astype(np.float32)
+    expected = np.array([[traced(costs[:, first, :, second]) for second in range(70)] for first in range(4)])
+    groups = np.array([[lengths[0], 4]]), np.array([[lengths[1], 70]])
+    for warp in (warp_in_numba, warp_in_torch):
+        assert warp(torch.from_numpy(costs).view(4 * lengths[0], -1), *groups) == pytest.approx(expected)
 
 
 def test_bad_input_is_refused():

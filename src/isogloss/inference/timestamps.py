@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from isogloss.features.batching import length_batches
-from isogloss.modeling.timestamps import FRAME_SECONDS, ROUNDS, Stretch, log_mel, realign
+from isogloss.modeling.timestamps import FRAME_SECONDS, ROUNDS, Stretch, log_mel, quiet_frames, realign
 from isogloss.processing.audio import Clip
 from isogloss.progress import progress_bar, with_progress
 from isogloss.transcript import Transcript, Word
@@ -61,7 +61,8 @@ def refine_times(
         opens_word = np.array([not index for word in words for index in range(len(word.characters))])
         times = np.array([(letter.start, letter.end) for letter in letters]) - place.start
         tokens = np.array([ids[letter.word] for letter in letters])
-        stretches.append(Stretch(features, tokens, opens_word, _seed(times, hold, len(features))))
+        spans = _trimmed(_seed(times, hold, len(features)), opens_word, quiet_frames(features))
+        stretches.append(Stretch(features, tokens, opens_word, spans))
 
     refined = [list(transcript.words) for transcript in transcripts]
     for index, stretch in _estimated(stretches, device):
@@ -104,13 +105,24 @@ def _seed(times: np.ndarray, hold: float, frames: int) -> np.ndarray:
     return np.column_stack([starts, ends.clip(starts + 1, np.append(starts[1:], frames))])
 
 
+def _trimmed(spans: np.ndarray, opens_word: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+    """`spans` without the quiet frames at the edges of words, or the estimator would learn that pauses are letters."""
+    trimmed = spans.copy()
+    for span, opens, closes in zip(trimmed, opens_word, [*opens_word[1:], True], strict=True):
+        if len(loud := span[0] + np.flatnonzero(~quiet[span[0] : span[1]])):
+            # What follows a pause is the next word, whose spike came late.
+            last = loud[np.diff(loud, append=np.inf) > _PAUSE_SECONDS / FRAME_SECONDS][0]
+            span[:] = loud[0] if opens else span[0], last + 1 if closes else span[1]
+    return trimmed
+
+
 def _estimated(stretches: list[Stretch], device: str | torch.device) -> Iterator[tuple[int, Stretch]]:
     """Each stretch's index, and the stretch with its final spans."""
     durations = [len(stretch.features) * FRAME_SECONDS for stretch in stretches]
     if sum(durations) < _LEAST_SECONDS:
         logger.warning(
             f"The timestamp estimator needs {_LEAST_SECONDS:.0f} s of speech to learn from, and there are "
-            f"{sum(durations):.0f}. Letters are only held until the next begins. Align more recordings at once."
+            f"{sum(durations):.0f}. The times follow only the spikes and the pauses. Give it more recordings at once."
         )
         return enumerate(stretches)
     order = length_batches(durations, _STRETCH_SECONDS)

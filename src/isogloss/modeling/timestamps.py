@@ -27,8 +27,10 @@ ROUNDS = 5
 SILENCE = 0
 
 _HOP, _WINDOW, _MELS = 160, 400, 40  # samples, samples and bands; a frame is two windows
+_SCALE = 4.0  # nats to a unit of the features
 _KERNEL = 3
 _DELAY = 4  # windows; a causal network notices a sound late, so it is asked about the middle of what it has heard
+_QUIET = 0.2  # of the way from a stretch's lowest level to its highest
 _WIDTH = 128
 _TEMPERATURE = 0.1
 _LEARNING_RATE = 3e-3
@@ -80,7 +82,14 @@ def log_mel(samples: np.ndarray) -> Tensor:
     power = torch.fft.rfft(padded.unfold(0, _WINDOW, _HOP) * torch.hann_window(_WINDOW)).abs().square()
     logs = (power @ _mel_filters()).clamp(min=1e-8).log()
     delayed = (logs - logs.mean(0))[(torch.arange(windows) + _DELAY).clamp(max=windows - 1)]
-    return (delayed / 4).half().view(-1, 2 * _MELS)
+    return (delayed / _SCALE).half().view(-1, 2 * _MELS)
+
+
+def quiet_frames(features: Tensor) -> np.ndarray:
+    """(frames,), whether each frame of `log_mel`'s result is near the level of its quietest."""
+    levels = (_SCALE * features.float()).logsumexp(-1).numpy()[(np.arange(len(features)) - _DELAY // 2).clip(min=0)]
+    low, high = np.quantile(levels, [0.05, 0.95])
+    return levels < low + _QUIET * (high - low)
 
 
 @cache

@@ -28,7 +28,7 @@ MOST_SAMPLES = 100
 
 _LEAST_SAMPLES = 5
 _MOST_VALUES = 3e8  # in the sample, which is held in float16 and again in float32
-_TRIAL_SEGMENTS = 400
+_TRIAL_FRAMES = 8192
 _SAVE_SECONDS = 15.0
 
 Dtw = Callable[[Sequence[np.ndarray]], PairwiseDtw]
@@ -127,7 +127,7 @@ def _shuffled_occurrences(units: Sequence[str]) -> dict[str, list[int]]:
 def _affordable(lengths: list[np.ndarray], width: int, dtw: Dtw, minutes: float) -> int:
     """The largest sample size that fits `minutes` and memory, by a trial on noise. `lengths` has each unit's."""
     usual = int(np.median(np.concatenate(lengths)))
-    noise = list(np.random.default_rng(0).random((_TRIAL_SEGMENTS, usual, width), dtype=np.float32))
+    noise = list(np.random.default_rng(0).random((_TRIAL_FRAMES // usual, usual, width), dtype=np.float32))
     dtw(noise[:2]).table()  # The first call compiles the kernel or wakes the device.
     trial, started = dtw(noise), time.perf_counter()
     trial.table()

@@ -1,20 +1,19 @@
 """Normalised dynamic time warping between many segments at once.
 
-Segments of one length form a block. One matrix product gives every frame distance between two blocks, and since all
-their pairs have the same shape, the recursion runs over many pairs in step.
+Segments are sorted by length and packed into blocks. One matrix product gives every frame distance between two
+blocks, and the recursion runs in step over all their pairs of one shape.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from isogloss.errors import IsoglossError
 from isogloss.pronunciation.warping import warp_in_numba, warp_in_torch
@@ -27,15 +26,17 @@ _GPU_FRAMES = 8192
 
 
 class Block(NamedTuple):
-    """Segments of one length.
+    """Segments in groups of one length.
 
     Attributes:
-        members: (count,), their places in the list of segments.
-        frames: (length, count, width). For the cosine distance each frame has norm 1.
-        squares: (length * count,), the frames' squared norms.
+        members: (segments,), their places in the list of segments.
+        groups: (groups, 2), the length and the number of segments of each.
+        frames: (frames, width). A group has its segments' first frames, then their second frames, and so on.
+        squares: (frames,), their squared norms. For the cosine distance the frames are then scaled to norm 1.
     """
 
     members: np.ndarray
+    groups: np.ndarray
     frames: torch.Tensor
     squares: torch.Tensor
 
@@ -47,7 +48,6 @@ class PairwiseDtw:
         segments: Each of shape (frames, width), with at least one frame.
         metric: The distance between two frames.
         device: Where to compute. On a processor, as many threads work as torch is set to use.
-        product: Computes `first @ second.T`.
     """
 
     def __init__(
@@ -56,22 +56,18 @@ class PairwiseDtw:
         metric: Metric = "cosine",
         *,
         device: str | torch.device = "cpu",
-        product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor] = functional.linear,
     ) -> None:
         if metric not in get_args(Metric):
             raise IsoglossError(f"The metric must be {' or '.join(get_args(Metric))}, not {metric!r}.")
         if not all(map(len, segments)):
             raise IsoglossError("A segment has no frames, so it has no distance. Leave it out.")
-        self._metric, self._device, self._product = metric, torch.device(device), product
+        self._metric, self._device = metric, torch.device(device)
         self._on_cpu = self._device.type == "cpu"
-        by_length = defaultdict(list)
-        for index, segment in enumerate(segments):
-            by_length[len(segment)].append(index)
-        most = _CPU_FRAMES if self._on_cpu else _GPU_FRAMES
+        lengths = np.array([len(segment) for segment in segments])
+        order = np.argsort(lengths, kind="stable")
+        numbers = (lengths[order].cumsum() - 1) // (_CPU_FRAMES if self._on_cpu else _GPU_FRAMES)
         self.blocks = [
-            self._block(segments, members)
-            for length, indices in sorted(by_length.items())
-            for members in np.array_split(indices, min(len(indices), -(-length * len(indices) // most)))
+            self._block(segments, members) for members in np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
         ]
 
     def strips(self, first: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -99,20 +95,29 @@ class PairwiseDtw:
         return table + table.T
 
     def _block(self, segments: Sequence[np.ndarray], members: np.ndarray) -> Block:
-        frames = torch.from_numpy(np.stack([segments[member] for member in members], axis=1)).to(self._device).float()
+        groups = [np.stack(list(group), axis=1) for _, group in groupby((segments[one] for one in members), len)]
+        frames = np.concatenate([group.reshape(-1, group.shape[-1]) for group in groups], dtype=np.float32)
+        squares = np.einsum("fw,fw->f", frames, frames)
         if self._metric == "cosine":
-            frames = functional.normalize(frames, dim=-1)
-        return Block(members, frames, frames.square().sum(-1).flatten())
+            frames /= np.sqrt(squares).clip(min=1e-12)[:, None]
+        shapes = np.array([group.shape[:2] for group in groups])
+        return Block(members, shapes, *(torch.from_numpy(array).to(self._device) for array in (frames, squares)))
 
     @torch.no_grad()
     def _between(self, first: Block, second: Block) -> np.ndarray:
-        costs = self._product(first.frames.flatten(0, 1), second.frames.flatten(0, 1))
+        costs = _product(first.frames, second.frames)
         if self._metric == "cosine":
             torch.sub(1, costs, out=costs)
         else:
             costs.mul_(-2).add_(first.squares[:, None]).add_(second.squares).clamp_(min=0).sqrt_()
-        costs = costs.view(*first.frames.shape[:2], *second.frames.shape[:2])
-        return warp_in_numba(costs.numpy()) if self._on_cpu else warp_in_torch(costs).cpu().numpy()
+        return (warp_in_numba if self._on_cpu else warp_in_torch)(costs, first.groups, second.groups)
+
+
+def _product(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """`first @ second.T`. On AMD's processors oneDNN is twice as fast as torch's default, and this copies nothing."""
+    if first.is_cpu and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return torch.ops.mkldnn._linear_pointwise(first, second, None, "none", [], "")
+    return first @ second.T
 
 
 @contextmanager

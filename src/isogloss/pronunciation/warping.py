@@ -1,7 +1,7 @@
 """The recursion of dynamic time warping, for many pairs of one shape.
 
-Both versions take frame distances (length, first, length, second) and give (first, second): the total on the cheapest
-path over its number of cells. Ties go to the diagonal.
+Both versions take the distances between the frames of two `Block`s, with their groups. They give, for each two
+segments, the total on the cheapest path over its number of cells. Ties go to the diagonal.
 """
 
 from __future__ import annotations
@@ -11,15 +11,24 @@ import numpy as np
 import torch
 
 
-def warp_in_numba(costs: np.ndarray) -> np.ndarray:
+def warp_in_numba(costs: torch.Tensor, first_groups: np.ndarray, second_groups: np.ndarray) -> np.ndarray:
     """For a processor. It releases the interpreter lock."""
-    distances = np.empty(costs.shape[1::2], dtype=np.float32)
-    _warp(costs, *np.empty((2, 2, costs.shape[2] + 1, costs.shape[3]), dtype=np.float32), distances)
+    distances = np.empty((first_groups[:, 1].sum(), second_groups[:, 1].sum()), dtype=np.float32)
+    _warp_groups(costs.numpy(), first_groups, second_groups, distances)
     return distances
 
 
-def warp_in_torch(costs: torch.Tensor) -> torch.Tensor:
-    """For a GPU. The cells of an anti-diagonal do not depend on each other, so each takes one step for all pairs."""
+def warp_in_torch(costs: torch.Tensor, first_groups: np.ndarray, second_groups: np.ndarray) -> np.ndarray:
+    """For a GPU."""
+    rows = []
+    for first, strip in zip(first_groups.tolist(), costs.split(first_groups.prod(1).tolist()), strict=True):
+        parts = zip(second_groups.tolist(), strip.split(second_groups.prod(1).tolist(), 1), strict=True)
+        rows.append(torch.hstack([_by_antidiagonals(part.reshape(*first, *second)) for second, part in parts]))
+    return torch.vstack(rows).cpu().numpy()
+
+
+def _by_antidiagonals(costs: torch.Tensor) -> torch.Tensor:
+    """(first, second) from (length, first, length, second). An anti-diagonal's cells do not depend on each other."""
     rows, firsts, columns, seconds = costs.shape
     mirrored = costs.flip(2)
     # The last two anti-diagonals and the new one, by row. Row 0 is the recursion's border.
@@ -41,31 +50,42 @@ def warp_in_torch(costs: torch.Tensor) -> torch.Tensor:
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _warp(costs: np.ndarray, totals: np.ndarray, steps: np.ndarray, distances: np.ndarray) -> None:
-    """`totals` and `steps` are room for two rows of the recursion, (2, length + 1, second). Column 0 is its border."""
-    rows, firsts, columns, seconds = costs.shape
-    for first in range(firsts):
-        totals[0], totals[1, 0], steps[:, 0] = np.inf, np.inf, 0
-        totals[0, 0] = 0
-        for row in range(rows):
-            old, new = row % 2, 1 - row % 2
-            for column in range(columns):
-                cost = costs[row, first, column]
-                _advance(totals[old], steps[old], totals[new], steps[new], column, cost)
-            totals[0, 0] = np.inf
-        for second in range(seconds):
-            distances[first, second] = totals[rows % 2, columns, second] / steps[rows % 2, columns, second]
+def _warp_groups(costs: np.ndarray, first_groups: np.ndarray, second_groups: np.ndarray, distances: np.ndarray) -> None:
+    """A row of the recursion holds each column's cells for all of a group's segments, after a column of border."""
+    room = max([(columns + 1) * seconds for columns, seconds in second_groups])
+    old, old_steps = np.empty(room, np.float32), np.empty(room, np.float32)
+    new, new_steps = np.empty(room, np.float32), np.empty(room, np.float32)
+    top = above = 0  # the frames and the segments before the first group; `left` and `before` are the second's
+    for rows, firsts in first_groups:
+        for first in range(firsts):
+            left = before = 0
+            for columns, seconds in second_groups:
+                cells = columns * seconds
+                old[:seconds], old[seconds : seconds + cells], old_steps[:seconds] = 0, np.inf, 0
+                for row in range(rows):
+                    line = costs[top + row * firsts + first, left : left + cells]
+                    _advance(old, old_steps, new, new_steps, line, seconds)
+                    old, old_steps, new, new_steps = new, new_steps, old, old_steps
+                for second in range(seconds):
+                    distances[above + first, before + second] = old[cells + second] / old_steps[cells + second]
+                left, before = left + cells, before + seconds
+        top, above = top + rows * firsts, above + firsts
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True)
 def _advance(
-    old: np.ndarray, old_steps: np.ndarray, new: np.ndarray, new_steps: np.ndarray, column: int, cost: np.ndarray
+    old: np.ndarray, old_steps: np.ndarray, new: np.ndarray, new_steps: np.ndarray, line: np.ndarray, pairs: int
 ) -> None:
-    """One cell of many pairs. Every value is loaded before the choice, so that the compiler can vectorise it."""
-    for pair in range(len(cost)):
-        diagonal, above, left = old[column, pair], old[column + 1, pair], new[column, pair]
-        by_diagonal, by_above, by_left = old_steps[column, pair], old_steps[column + 1, pair], new_steps[column, pair]
+    """One row of many pairs.
+
+    A cell depends on the one `pairs` before it, so the compiler can vectorise this, provided that the views start at
+    zero and that every value is loaded before the choice.
+    """
+    new[:pairs] = np.inf
+    upper, upper_steps, here, here_steps = old[pairs:], old_steps[pairs:], new[pairs:], new_steps[pairs:]
+    for cell in range(len(line)):
+        diagonal, above, left = old[cell], upper[cell], new[cell]
+        by_diagonal, by_above, by_left = old_steps[cell], upper_steps[cell], new_steps[cell]
         side, by_side = (left, by_left) if left < above else (above, by_above)
         best, by_best = (side, by_side) if side < diagonal else (diagonal, by_diagonal)
-        new[column + 1, pair] = best + cost[pair]
-        new_steps[column + 1, pair] = by_best + np.float32(1)
+        here[cell], here_steps[cell] = best + line[cell], by_best + np.float32(1)

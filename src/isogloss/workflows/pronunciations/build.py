@@ -19,7 +19,6 @@ from isogloss.features.cache import digest_tensors
 from isogloss.features.store import Take
 from isogloss.hub import MATRIX_FILES
 from isogloss.inference.pipeline import pipeline
-from isogloss.modeling.operations import linear
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column
 from isogloss.pronunciation.distances import DEFAULT_MINUTES, mean_distances
@@ -65,7 +64,7 @@ def build_matrix(request: MatrixRequest) -> PronunciationMatrix:
     compared.store.fill(takes)
     units, distances, counts, samples = mean_distances(
         compared.segments(takes, found),
-        partial(PairwiseDtw, metric=request.metric, device=model.device, product=linear),
+        partial(PairwiseDtw, metric=request.metric, device=model.device),
         samples=request.samples,
         minutes=request.max_minutes or DEFAULT_MINUTES,
         project=request.projection,
