@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from datasets import Dataset
 from planted import RANDOM_WORDS, read_table, speak, write_corpus, write_table, write_wav
 
-from isogloss import IsoglossError, PronunciationMatrix, load_corpus, pipeline
+from isogloss import IsoglossError, IsoglossForCTC, IsoglossProcessor, PronunciationMatrix, load_corpus, pipeline
 from isogloss.features.store import FeatureStore
 from isogloss.processing.normalizer import Normalizer
 from isogloss.workflows.pronunciations import build, occurrences
@@ -80,14 +81,17 @@ def test_the_pipeline_keeps_a_matrix_for_calls_with_hotwords(trained, matrix, st
         asr(audio, hotwords=[NAME], pronunciations=foreign)
 
 
-def test_tuning_leaves_the_default_where_that_does_harm(run, trained, corpus, matrix, story, tmp_path):
-    """The dev set has a name to repair, and a word that differs from a listed one in a letter of another sound."""
-    (tmp_path / "names.txt").write_text(f"{NAME}\nBonabonak\n")
-    rows = [*read_table(story[0]), {"audio": write_wav(tmp_path / "x.wav", speak("bonabonan")), "text": "bonabonan"}]
-    options = ["--dev", write_table(tmp_path / "dev.csv", rows), "--hotwords", tmp_path / "names.txt"]
-    result = run("pronunciations", trained, corpus, "-o", tmp_path, "--no-audio-check", *options)
-    assert result.status == 0 and "Correction alone takes the dev CER from 4.2% to 0.0%" in result.err
-    assert PronunciationMatrix.from_pretrained(tmp_path).settings["tuned"]
+@pytest.mark.parametrize(("written", "corrected"), [("bonabonak", True), ("bonabonan", False)])
+def test_tuning_follows_the_dev_set(run, trained, corpus, tmp_path, written, corrected):
+    """The hotword differs from what is heard in a letter of another sound, which the default does not allow."""
+    (tmp_path / "names.txt").write_text("Bonabonak\nOka\n")
+    audio = write_wav(tmp_path / "dev.wav", speak("bonabonan oka"))
+    dev = write_table(tmp_path / "dev.csv", [{"audio": audio, "text": f"{written} oka"}])
+    result = run("pronunciations", trained, corpus, "-o", tmp_path, "--dev", dev, "--hotwords", tmp_path / "names.txt")
+    assert f"Correction alone takes the dev CER from {corrected / 13:.1%} to 0.0%" in result.err
+    tuned = PronunciationMatrix.from_pretrained(tmp_path)
+    heard = pipeline(trained)(audio, hotwords=["Bonabonak"], hotword_weight=0, pronunciations=tuned)
+    assert heard["text"].lower() == f"{written} oka"
 
 
 def test_a_stopped_build_goes_on_without_aligning_again(run, trained, corpus, matrix, tmp_path, monkeypatch):
@@ -118,6 +122,29 @@ def test_a_stock_model_with_its_own_or_another_encoder(run, checkpoint, dev_csv,
     assert (loaded.settings["layer"], loaded.settings["encoder"]) == (1 if other else 2, None)
 
 
+def test_a_bilingual_model_with_adapters_builds_and_tunes(run, checkpoint, corpus, tmp_path):
+    rows = [row | {"language": ("qaa", "qab")[index % 2]} for index, row in enumerate(read_table(corpus))]
+    both = write_table(tmp_path / "both.csv", rows)
+    processor = IsoglossProcessor.from_corpus(load_corpus(both), checkpoint())
+    model = IsoglossForCTC.from_encoder(checkpoint(), processor, 2, conditioning="bias", tune="adapters")
+    for part in (model, processor):
+        part.save_pretrained(tmp_path / "model")
+    (tmp_path / "names.txt").write_text(rows[1]["text"])
+    command = [
+        "pronunciations",
+        tmp_path / "model",
+        both,
+        "-o",
+        tmp_path / "matrix",
+        "--hotwords",
+        tmp_path / "names.txt",
+    ]
+    unknown = write_table(tmp_path / "unknown.csv", [rows[1] | {"language": "qac"}])
+    assert "qac is not among those in training" in run(*command, "--dev", unknown).err
+    assert run(*command, "--dev", write_table(tmp_path / "dev.csv", rows[:2])).status == 0
+    assert PronunciationMatrix.from_pretrained(tmp_path / "matrix").units == tuple("abckno")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -139,8 +166,6 @@ def test_a_dev_set_without_hotwords_cannot_tune(run, trained, corpus, story, tmp
 
 
 def test_a_large_corpus_is_thinned_but_keeps_its_rare_letters(trained, monkeypatch):
-    from datasets import Dataset
-
     monkeypatch.setattr(occurrences, "_LEAST_SECONDS", 0)
     rows = Dataset.from_dict({"text": ["ab"] * 50 + ["ko"], "duration": [1.0] * 51})
     assert occurrences.needed_rows(rows, pipeline(trained).processor, 5)["text"][:] == ["ab"] * 5 + ["ko"]

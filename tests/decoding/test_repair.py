@@ -2,7 +2,7 @@ import string
 from dataclasses import replace
 
 import pytest
-from decoding.planted import FRAME, LATIN, heard
+from decoding.planted import FRAME, LATIN, frames, heard
 from planted_sounds import planted_matrix
 
 from isogloss import IsoglossError
@@ -26,19 +26,19 @@ def decode(logits, hotwords, matrix=SOUNDS, alphabet=HAN, weight=0.0, n_best=1):
 
 @pytest.mark.parametrize("weight", [0.0, 2.5])
 def test_a_homophone_beyond_the_graphs_reach_is_repaired_in_its_place(weight):
-    logits = heard("说章伟说", "说张伟说", 7.5, HAN)
+    logits = heard("说章伟说", "说张伟说", 4.5, HAN)
     plain, repaired = (decode(logits, ["张伟"], matrix, weight=weight) for matrix in (None, SOUNDS))
     assert (plain.text, repaired.text) == ("说章伟说", "说张伟说")
     first, name, last = repaired.words
     assert (first, last) == (plain.words[0], plain.words[3])
-    assert (name.start, name.end) == (plain.words[1].start, plain.words[2].end) and name.confidence < 0.1
+    assert (name.start, name.end) == (plain.words[1].start, plain.words[2].end) and name.confidence < 0.2
     assert repaired.replacements == (("章伟", "张伟", name.start, name.end, 1.0),)
     joined = join_transcripts([(0.0, repaired), (10.0, repaired)])
     assert [one.start for one in joined.replacements] == [name.start, 10 + name.start]
 
 
 def test_the_audio_check_allows_less_for_a_distant_sound():
-    doubtful, sure = (heard("汪伟", "王伟", gap, HAN) for gap in (3, 7.5))
+    doubtful, sure = (heard("汪伟", "王伟", gap, HAN) for gap in (2.5, 4.5))
     assert [decode(logits, ["王伟"]).text for logits in (doubtful, sure)] == ["王伟", "汪伟"]
     assert decode(sure, {"王伟": 2}).text == "王伟"
     unchecked = replace(SOUNDS, audio_check=False)
@@ -61,6 +61,11 @@ def test_words_keep_their_times_and_get_the_users_spelling():
 def test_a_short_word_is_replaced_only_if_the_model_doubts_it():
     texts = [decode(heard("a cara", "a kara", gap), ["Kara"], LETTERS, LATIN).text for gap in (0.3, 3)]
     assert texts == ["a Kara", "a cara"]
+
+
+def test_a_model_that_doubts_everything_gives_no_licence():
+    unsure = [{letter: 0, **dict.fromkeys("stuvwxyz", -0.1), "k": -5} for letter in "cara"]
+    assert decode(frames(unsure), ["Kara"], LETTERS, LATIN).text == "cara"
 
 
 def test_a_hotword_too_long_for_its_frames_is_refused():

@@ -25,11 +25,12 @@ _SLIGHT_GAP = 0.4  # a space, or one of a doubled letter
 _EDIT_WEIGHT = 2.0
 
 # What the audio check allows, in nats.
-_FOR_SYLLABLE = 2.0
-_FOR_HOMOPHONE = 4.0  # A model that is sure which of two homophones it heard has only learned a habit.
+_FOR_SYLLABLE = 1.5
+_FOR_HOMOPHONE = 2.0  # A model that is sure which of two homophones it heard has only learned a habit.
 _FOR_LETTER = 2.0
 _COMMON_LETTERS = 5  # earn nothing, since a word this short is one edit from many common ones
 _FOR_DOUBT = 2.0  # A model is seldom sure of a word that it does not know.
+_MOST_DOUBT = 2.0  # A weak model doubts every word.
 
 _unspaced = cache(is_unspaced)  # asked about single units only, again and again
 
@@ -55,7 +56,7 @@ class Match(NamedTuple):
         """By how many nats a model may prefer what it heard to the hotword. `doubt` is minus that log-probability."""
         if is_unspaced(self.hotword):
             return _FOR_SYLLABLE * len(self.hotword) + _FOR_HOMOPHONE * self.closeness
-        return _FOR_LETTER * max(len(self.hotword) - _COMMON_LETTERS, 0) + _FOR_DOUBT * doubt
+        return _FOR_LETTER * max(len(self.hotword) - _COMMON_LETTERS, 0) + _FOR_DOUBT * min(doubt, _MOST_DOUBT)
 
 
 class _Text(NamedTuple):
