@@ -1,5 +1,6 @@
 import functools
 import os
+import tempfile
 from typing import NamedTuple
 
 import pytest
@@ -8,7 +9,8 @@ from loopback_hub import LoopbackHub
 # The Hub client reads its address once, on import. No test may reach the real one.
 HUB = LoopbackHub()
 os.environ.update(HF_ENDPOINT=HUB.url, HF_TOKEN="test-token", HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1")
-os.environ.update(NO_PROXY="127.0.0.1", OMP_NUM_THREADS="1")
+HUB_CACHE = tempfile.TemporaryDirectory()
+os.environ.update(HF_HUB_CACHE=HUB_CACHE.name, NO_PROXY="127.0.0.1", OMP_NUM_THREADS="1")
 os.environ.pop("HF_HUB_OFFLINE", None)
 
 
@@ -53,14 +55,33 @@ def dev_csv(train_csv):
 
 
 @pytest.fixture(scope="session")
+def donor_csv(train_csv):
+    from planted import DONOR_WORDS, write_corpus
+
+    return write_corpus(train_csv.parent, "donor", 32, seed=3, words=DONOR_WORDS, language="qab")
+
+
+@pytest.fixture(scope="session")
+def quick_recipe(tmp_path_factory):
+    """Settings with which the "tones" encoder learns in seconds."""
+    path = tmp_path_factory.mktemp("recipe") / "quick.yaml"
+    noise = "dropout: 0, mix_dropout: 0, channel_mask_prob: 0, time_mask_prob: 0"
+    path.write_text(
+        f"config: {{context_size: 48, context_layers: 2, context_kernel: 3, {noise}}}\n"
+        "arguments: {learning_rate: 8e-3, speeds: [1], batch_seconds: 6, bf16: false, save_steps: 0.5}\n"
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
 def new_model(checkpoint, train_csv):
     """Makes an untrained (model, processor) for the planted corpus."""
     import torch
 
     from isogloss import IsoglossForCTC, IsoglossProcessor, load_corpus
 
-    def make(family="w2v-bert", num_layers=2, seed=0, babbling=False, **settings):
-        processor = IsoglossProcessor.from_corpus(load_corpus(train_csv), checkpoint(family))
+    def make(family="w2v-bert", num_layers=2, seed=0, babbling=False, corpus=train_csv, **settings):
+        processor = IsoglossProcessor.from_corpus(load_corpus(corpus), checkpoint(family))
         torch.manual_seed(seed)
         settings = {"context_size": 48, "context_layers": 2} | settings
         model = IsoglossForCTC.from_encoder(checkpoint(family), processor, num_layers, **settings)

@@ -1,6 +1,7 @@
-"""As much of the Hub as pushing needs, on the loopback address."""
+"""As much of the Hub as pushing and loading need, on the loopback address."""
 
 import base64
+import hashlib
 import json
 import re
 import threading
@@ -28,7 +29,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def reply(self, status, content, **headers):
-        body = json.dumps(content).encode()
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(body), "Content-Type": "application/json", **headers}.items():
             self.send_header(name, str(value))
@@ -37,12 +38,21 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def do_GET(self):
+        if match := re.fullmatch("/([^/]+/[^/]+)/resolve/[^/]+/(.+)", self.path):
+            return self.send_file(self.server.hub.repos.get(match[1]), match[2])
         name = self.path.removeprefix("/api/models/").partition("?")[0]
         if repo := self.server.hub.repos.get(name):
             return self.reply(200, {"id": name, "private": repo.private})
         return self.reply(404, {"error": "Repository not found"}, **{"X-Error-Code": "RepoNotFound"})
 
     do_HEAD = do_GET
+
+    def send_file(self, repo, name):
+        if repo is None or name not in repo.files:
+            return self.reply(404, {}, **{"X-Error-Code": "EntryNotFound" if repo else "RepoNotFound"})
+        commit = hashlib.sha1(b"".join(repo.files.values())).hexdigest()
+        etag = hashlib.sha1(repo.files[name]).hexdigest()
+        return self.reply(200, repo.files[name], **{"X-Repo-Commit": commit, "ETag": f'"{etag}"'})
 
     def do_POST(self):
         hub, body = self.server.hub, self.rfile.read(int(self.headers["Content-Length"]))

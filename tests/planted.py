@@ -12,6 +12,9 @@ RATE = 16000
 TONES = {"a": 400, "b": 900, "k": 1600, "o": 2600, "n": 3800, "z": 5200, " ": 6600}
 WORDS = ["ab", "oka", "bon", "nakk", "ko", "an"]
 RANDOM_WORDS = ["".join(np.random.default_rng(seed).choice(list("abkon"), 2 + seed % 3)) for seed in range(200)]
+# A second language has a sound of its own in every word, and spells the sound of k as q.
+DONOR_WORDS = ["za", "kaz", "bzo", "zok", "nz"]
+SPELLINGS = {"qab": str.maketrans("k", "q")}
 
 _SIZES = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2, "num_hidden_layers": 3}
 _WAVEFORM = _SIZES | {"conv_dim": (16,) * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
@@ -109,7 +112,7 @@ def read_table(path):
         return [row | {"audio": str(path.parent / row["audio"])} for row in csv.DictReader(file)]
 
 
-def write_corpus(folder, name, count, seed=0, words=WORDS, margins=(0,)):
+def write_corpus(folder, name, count, seed=0, words=WORDS, margins=(0,), language="qaa"):
     generator = np.random.default_rng(seed)
     rows = []
     for index in range(count):
@@ -117,5 +120,12 @@ def write_corpus(folder, name, count, seed=0, words=WORDS, margins=(0,)):
         margin, own_seed = margins[index % len(margins)], 1000 * seed + 3 * index
         samples = np.concatenate([quiet(margin, own_seed), speak(text, own_seed + 1), quiet(margin, own_seed + 2)])
         audio = write_wav(folder / f"secret-{name}-{index}.wav", samples)
-        rows.append({"audio": audio.name, "text": text, "language": "qaa", "speaker": "Consultant-X"})
+        rows.append(
+            {
+                "audio": audio.name,
+                "text": text.translate(SPELLINGS.get(language, {})),
+                "language": language,
+                "speaker": "Consultant-X",
+            }
+        )
     return write_table(folder / f"{name}.csv", rows)

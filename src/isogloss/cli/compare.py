@@ -17,6 +17,9 @@ def compare(
         Path | None,
         Option("--output", "-o", metavar="DIR", help="The folder for the runs. [default: STUDY-results, beside it]"),
     ] = None,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Where its paths count from. [default: its folder]")
+    ] = None,
     only: Annotated[list[str] | None, Option(metavar="SYSTEM", help="Train only this one now. Repeatable.")] = None,
     so_far: Annotated[bool, Option("--so-far", help="Train nothing, and report the finished runs.")] = False,
     keep_models: Annotated[bool, Option("--keep-models", help="Keep each model after testing it.")] = False,
@@ -29,7 +32,7 @@ def compare(
     from isogloss.workflows.compare.summary import summarise
     from isogloss.workflows.compare.text import describe_study
 
-    listed = Study.read(study, output or study.with_name(f"{study.stem}-results"))
+    listed = Study.read(study, output or study.with_name(f"{study.stem}-results"), data)
     runner = Runner(listed, keep_models)
     if not so_far:
         o.quiet_libraries()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -100,12 +100,12 @@ class LayerAdapters(nn.Module):
 
     def at(self, site: int) -> Bottlenecks:
         """The adapters that a site uses."""
-        return self.sites[site % len(self.sites)]
+        return cast(Bottlenecks, self.sites[site % len(self.sites)])
 
     @property
     def is_idle(self) -> bool:
         """Whether it changes nothing, as before any training."""
-        rests = not any(site.up_weight.any() or site.up_bias.any() for site in self.sites)
+        rests = not any(site.up_weight.any() or site.up_bias.any() for site in map(self.at, range(SITES)))
         return rests and not isinstance(self.fusion, AttentionFusion)
 
     def forward(self, state: Tensor, site: int) -> Tensor:
@@ -156,9 +156,10 @@ def attached(layers: nn.ModuleList) -> dict[int, LayerAdapters]:
 
 
 @contextmanager
-def recording_weights(layers: nn.ModuleList) -> Iterator[list[Tensor]]:
+def recording_weights(layers: nn.ModuleList, wanted: bool) -> Iterator[list[Tensor]]:
     """Yields a list that, after a forward pass, holds each adapted layer's (batch, frames, sites, N) weights."""
-    adapters, found = attached(layers).values(), []
+    adapters = attached(layers).values() if wanted else ()
+    found: list[Tensor] = []
     for one in adapters:
         one.recorded = [[] for _ in range(SITES)]
     try:

@@ -74,7 +74,7 @@ def read_own_weights(name: Name, **hub_options: Any) -> dict[str, torch.Tensor]:
     with reading(name, "weights"):
         index = cached_file(name, "model.safetensors.index.json", **hub_options | _OPTIONAL)
         shards = json.loads(Path(index).read_bytes())["weight_map"] if index else {"": "model.safetensors"}
-        weights = {}
+        weights: dict[str, torch.Tensor] = {}
         for shard in {shard for key, shard in shards.items() if not is_backbone(key)}:
             with safe_open(cached_file(name, shard, **hub_options), "pt") as file:
                 # Copies, since the file may be replaced while they are in use.

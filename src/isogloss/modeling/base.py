@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
@@ -293,21 +292,21 @@ class IsoglossModel(StoredModel):
         """The start of `forward`: the mix or the encoder's output, its lengths, and any fusion weights."""
         if refused := [name for name in unknown if name in CORPUS_COLUMNS or unknown[name]]:
             raise IsoglossError(f"The model cannot honour {', '.join(refused)}. Make its inputs with the processor.")
-        with recording_weights(self.encoder.layers) if with_weights else nullcontext([]) as recorded:
+        with recording_weights(self.encoder.layers, with_weights) as recorded:
             if prefix is None:
                 if inputs is None:
                     raise IsoglossError(f"The model needs {self.main_input_name}. Make its inputs with the processor.")
                 prefix = self.encode_prefix(inputs, attention_mask)
             frozen = self.frozen_stages()
             encoded = self.run_stages(prefix, frozen, self.config.num_layers + 2, self.training and frozen > 0)
-        state, lengths, weights = encoded.get("state"), encoded["lengths"], None
+        lengths, weights = encoded["lengths"], None
         if with_weights:
             if not recorded:
                 raise IsoglossError("There are no fusion weights, since no adapter ran. Train with --fuse to get them.")
             weights = torch.stack(recorded, 2).float()
             weights = weights * frame_mask(lengths, weights.shape[1])[:, :, None, None, None]
         if self.mix is None:
-            return *self.encoder.finish(state, lengths), weights
+            return *self.encoder.finish(encoded["state"], lengths), weights
         return self.mix([encoded[f"tap_{number}"] for number in self.mix.layers]), lengths, weights
 
     def language_ids_of(self, language: Languages, ids: Tensor | None, lengths: Tensor) -> Tensor | None:

@@ -137,8 +137,12 @@ class Encoder(nn.Module):
                 yield state
             return
         arguments = self._layer_arguments(state, lengths)
+        # WavLM's layers return their position bias. Reentrant checkpointing loops forever unless it is positional.
+        leading = (
+            [arguments.pop("attention_mask"), arguments.pop("position_bias")] if "position_bias" in arguments else []
+        )
         for layer in layers:
-            state = _first(layer(state, **arguments))
+            state = _first(layer(state, *leading, **arguments))
             yield state
 
     def finish(self, state: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

@@ -108,7 +108,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         language = languages[0] if len(languages) == 1 else None
         normalizer = Normalizer(old.case, (*old.units, *units), (*old.markers, *markers), language)
         texts = normalized_texts(corpus, normalizer)
-        by_language: list[list[str]] = [[] for _ in languages or [None]]
+        by_language: list[list[str]] = [[] for _ in range(len(languages) or 1)]
         for text, index in zip(texts, row_languages(corpus, languages), strict=True):
             by_language[index].append(text)
         alphabet = self.alphabet.extended(texts, normalizer.units)

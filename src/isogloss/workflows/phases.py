@@ -106,5 +106,5 @@ class Phases:
 def _continue(trainer: IsoglossTrainer) -> tuple[int, float]:
     """Train from the last checkpoint, if there is one. Returns the steps and the epochs that are then behind."""
     checkpoint = last_checkpoint(trainer.args.output_dir)
-    trainer.train(checkpoint and str(checkpoint))
+    trainer.train(str(checkpoint) if checkpoint else None)
     return trainer.state.global_step, trainer.state.epoch

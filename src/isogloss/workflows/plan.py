@@ -216,9 +216,9 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
     tune = job.tune or ("lora" if job.start == "stock" or (gpu and hours >= 1) else "head")
     batch = 24.0 * min(8 if gpu else 2, max(1, math.floor(math.sqrt((6 if gpu else 1.5) * hours))))
     batch = min(batch, max(4.0, round(job.speech_seconds / 12)))  # A tiny corpus still gets a dozen steps an epoch.
-    epochs = min(120, max(20, round(_EPOCHS.get(tune, 40) / math.sqrt(3 * hours))))
+    epochs = min(200, max(20, round(_EPOCHS.get(tune, 40) / math.sqrt(3 * hours))))
     head_share = _ADAPTER_HEAD_SHARE if tune == "adapters" and job.start == "new" else 0.0
-    donors = {
+    donors: dict[str, Any] = {
         "donor_minutes": math.ceil(_donor_seconds(job) / 6) / 10,
         "donor_weight": IsoglossTrainingArguments.donor_weight,
     }

@@ -64,7 +64,9 @@ def training_settings(
 ) -> dict[str, Any]:
     """Checked fields of a `TrainingRequest`, and those of `extra`. Models are found from `folder`, except `names`."""
     types = get_type_hints(TrainingRequest, localns={"Source": str})
-    result = checked(settings, {name: types[name] for name in types if name not in _NOT_IN_RECIPES} | extra, place)
+    result = checked(
+        settings, {name: types[name] for name in types if name not in _NOT_IN_RECIPES} | dict(extra), place
+    )
     if "arguments" in result:
         result["arguments"] = checked(result["arguments"], _ARGUMENTS, f"{place}, arguments")
     if "config" in result:

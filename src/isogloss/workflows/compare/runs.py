@@ -132,7 +132,9 @@ class Runner:
         """A hash of all that decides a run. Paths of the study's own count by what they hold, so it may be moved."""
         request, sources = run.request, self._study.sources
         names = {str(sources[name].request.output): self._key(sources[name]) for name in run.needs}
-        starts = {name: names.get(getattr(request, name), getattr(request, name)) for name in ("init", "context_from")}
+        starts: dict[str, Any] = {
+            name: names.get(getattr(request, name), getattr(request, name)) for name in ("init", "context_from")
+        }
         neutral = replace(request, **starts, fuse=tuple(names.get(start, start) for start in request.fuse))
         blank = type(request)((), request.output).settings()
         settings = {name: value for name, value in neutral.settings().items() if value != blank[name]}

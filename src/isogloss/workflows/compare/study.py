@@ -85,12 +85,15 @@ class Study:
     reading: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path, output: Path) -> Study:
-        """Check the whole file, so that no mistake waits for hours of training. Results will go in `output`."""
+    def read(cls, path: Path, output: Path, data: Path | None = None) -> Study:
+        """Check the whole file, so that no mistake waits for hours of training.
+
+        Results will go in `output`. Paths in the file count from `data`, by default its own folder.
+        """
         content = checked(read_yaml(path), _STUDY, str(path))
         if not content.get("test") or not content.get("systems"):
             raise IsoglossError(f"{path} needs `test`, a corpus, and `systems`, with at least one name under it.")
-        reader = _Reader(path, output.resolve(), content)
+        reader = _Reader(path, (data or path.parent).resolve(), output.resolve(), content)
         sources = {name: reader.source(name) for name in reader.sources}
         runs, baselines = [], {}
         for name, own in reader.systems.items():
@@ -112,8 +115,8 @@ class Study:
 
 
 class _Reader:
-    def __init__(self, path: Path, output: Path, content: Mapping[str, Any]) -> None:
-        self._path, self._home, self._output, self._content = path, path.resolve().parent, output, content
+    def __init__(self, path: Path, home: Path, output: Path, content: Mapping[str, Any]) -> None:
+        self._path, self._home, self._output, self._content = path, home, output, content
         self.sources, self.systems = (self._named(content.get(key, {})) for key in ("sources", "systems"))
         self.shared = self.settings(content.get("shared", {}), "shared")
         self._earlier: list[str] = []
@@ -143,7 +146,7 @@ class _Reader:
         for source in [sources] if isinstance(sources, str) else sources:
             language, name = (None, source) if (self._home / source).exists() else split_language(source)
             if not (path := self._home / Path(name).expanduser()).exists():
-                raise IsoglossError(f"{self._path}: there is no corpus {name}. Paths count from the study's folder.")
+                raise IsoglossError(f"{self._path}: there is no corpus {name}. Paths count from {self._home}.")
             found.append(f"{language}={path}" if language else str(path))
         return found
 
