@@ -40,6 +40,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if match := re.fullmatch("/([^/]+/[^/]+)/resolve/[^/]+/(.+)", self.path):
             return self.send_file(self.server.hub.repos.get(match[1]), match[2])
+        if "/tree/" in self.path:
+            return self.reply(404, {}, **{"X-Error-Code": "EntryNotFound"})
         name = self.path.removeprefix("/api/models/").partition("?")[0]
         if repo := self.server.hub.repos.get(name):
             return self.reply(200, {"id": name, "private": repo.private})

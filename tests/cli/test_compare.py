@@ -91,7 +91,7 @@ def test_every_adapter_baseline_learns_a_planted_task(run, study, checkpoint):
     [
         ("{a: , b: {layer: 2}}", "", "system b: layer is not a setting. Did you mean layers?"),
         ("{a: , b: {donors: gone.csv}}", "", "there is no corpus gone.csv"),
-        ("{a: , b: {epochs: 0}}", "", "b: --epochs must be more than 0"),
+        ("{a: , b: {layers: 0}}", "", "b: --layers must be more than 0"),
         ("{a: , b: {recipe: gone}}", "", "There is no recipe"),
         ("{a: {seed: 1}}", "", "`seeds` and `subsets`"),
         ("{a: , ../b: }", "", "'../b' cannot be a name"),

@@ -245,7 +245,7 @@ def test_a_failed_swap_leaves_the_model_as_it_was(source, checkpoint, tmp_path):
     (cut / "model.safetensors").write_bytes((cut / "model.safetensors").read_bytes()[:999])
     for folder, message in {
         source("qab", family="hubert"): r"a hubert encoder .* a wav2vec2-bert encoder",
-        source("qac", num_layers=2): r"2 layers .* 3 layers",
+        source("qac", num_layers=2): r"2 layers .*3 layers",
         damaged: "do not fit",
         cut: "missing or damaged",
         checkpoint(): "not an isogloss adapter",
@@ -259,7 +259,7 @@ def test_a_failed_swap_leaves_the_model_as_it_was(source, checkpoint, tmp_path):
     ("settings", "message"),
     [
         ({"family": "hubert"}, r"qab was made for a hubert .*qaa has a wav2vec2-bert"),
-        ({"num_layers": 2}, r"2 layers .* 3 layers"),
+        ({"num_layers": 2}, r"2 layers .*3 layers"),
         ({"adapter_size": 8}, r"qab has adapters of width 8 .*qaa has adapters of width 4"),
         ({"adapter_layers": 1}, r"top 1 layers, .* top 2 layers"),
         ({"num_adapters": 2}, "is a fusion itself"),

@@ -95,10 +95,10 @@ def load_into(modules: Mapping[str, nn.Module], weights: Mapping[str, torch.Tens
 
 def locate_backbone(name: Name, config: IsoglossConfig, given: Name | None = None) -> Name:
     """Where the backbone of the saved model or adapter `name` is."""
-    if not config.backbone_saved and (chosen := given or os.environ.get(_VARIABLE)):
-        return chosen
-    if config.backbone_name or config.backbone_saved:
-        return config.backbone_name or name
+    if config.backbone_saved:
+        return name
+    if known := given or os.environ.get(_VARIABLE) or config.backbone_name:
+        return known
     note = Path(name, BACKBONE_FILE)
     with reading(name, "backbone's location"):
         folder = json.loads(note.read_bytes())["folder"] if note.exists() else None
@@ -117,6 +117,8 @@ def load_backbone(source: Name, config: IsoglossConfig, **hub_options: Any) -> P
     if isinstance(found, IsoglossConfig):
         if not found.backbone_saved:
             raise IsoglossError(f"{source} is an adapter, so it holds no backbone. Name the encoder itself.")
+        if found.tune == "lora":
+            raise IsoglossError(f'{source} has LoRA matrices. Merge them with set_tuning("head"), and save it again.')
         return AutoModelForCTC.from_pretrained(source, dtype=torch.float32, **hub_options).encoder.model
     if (found.model_type, found.hidden_size) != (config.encoder.model_type, config.encoder.hidden_size):
         raise IsoglossError(

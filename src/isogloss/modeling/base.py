@@ -137,7 +137,10 @@ class IsoglossModel(StoredModel):
                 defaults["adapter_sources"] = None
                 if settings["num_adapters"] != 1:
                     raise IsoglossError(f"{len(sources)} sources give {len(sources)} adapters, or averaged, one.")
-        model = cls.over_backbone_of(home, cls._new_config(saved.encoder, processor, defaults | settings))
+        config = cls._new_config(saved.encoder, processor, defaults | settings)
+        tune, config.tune = config.tune, "head"  # LoRA matrices would count as a change to the backbone.
+        model = cls.over_backbone_of(home, config)
+        model.set_tuning(tune, config.tuned_layers)
         if sources:
             transfer.take_adapters(model, sources)
         if context:

@@ -1,0 +1,10 @@
+# Does a donor language help Mboshi? Run with: isogloss compare donors.yaml --data CORPORA -o RESULTS
+test: mboshi/test.csv
+seeds: [0, 1, 2]
+subsets: [5]
+shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, layers: 12, epochs: 80, greedy: true}
+systems:
+  alone:
+  Lingala: {donors: lingala/train.csv}
+  Swahili: {donors: swahili/train.csv}
+  Yoruba: {donors: yoruba/train.csv}
