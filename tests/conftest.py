@@ -62,6 +62,42 @@ def donor_csv(train_csv):
 
 
 @pytest.fixture(scope="session")
+def dialects_csv(train_csv, donor_csv):
+    """One language whose southern speakers have words of their own."""
+    from planted import read_table, write_table
+
+    rows = [
+        row | {"language": "qaa", "dialect": dialect, "speaker": f"{dialect}-{index % 8}"}
+        for dialect, table in {"North": train_csv, "South": donor_csv}.items()
+        for index, row in enumerate(read_table(table))
+    ]
+    return write_table(train_csv.parent / "dialects.csv", rows)
+
+
+@pytest.fixture(scope="session")
+def new_joint(checkpoint, dialects_csv):
+    """Makes an untrained joint (model, processor)."""
+    import torch
+
+    from isogloss import IsoglossForJointASRDialect, IsoglossProcessor, load_corpus
+
+    def make(family="tones", corpus=dialects_csv, **settings):
+        processor = IsoglossProcessor.from_corpus(load_corpus(corpus), checkpoint(family))
+        torch.manual_seed(0)
+        sizes = {
+            "context_size": 32,
+            "context_layers": 2,
+            "projection_size": 16,
+            "dialect_size": 16,
+            "conformer_layers": 2,
+        }
+        sizes |= dict.fromkeys([f"{block}_feed_forward" for block in ("conformer", "decoder", "feedback")], 32)
+        return IsoglossForJointASRDialect.from_encoder(checkpoint(family), processor, 1, **sizes | settings), processor
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def quick_recipe(tmp_path_factory):
     """Settings with which the "tones" encoder learns in seconds."""
     path = tmp_path_factory.mktemp("recipe") / "quick.yaml"

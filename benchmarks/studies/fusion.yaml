@@ -1,9 +1,35 @@
+# Do other languages' adapters help Mboshi? Run with: isogloss compare fusion.yaml --data CORPORA -o RESULTS
 test: mboshi/test.csv
+seeds: [0]
+baseline: one adapter
+metric: cer
+
 sources:
   lingala: &source
-    {train: lingala/train.csv, dev: lingala/dev.csv, tune: adapters, epochs: 20, head_share: 0.7, greedy: true, arguments: {speeds: [1], encoder_learning_rate: 3e-3}}
+    train: lingala/train.csv
+    dev: lingala/dev.csv
+    tune: adapters
+    epochs: 20
+    head_share: 0.7
+    greedy: true
+    arguments: {speeds: [1], encoder_learning_rate: 3e-3}
   swahili: {<<: *source, train: swahili/train.csv, dev: swahili/dev.csv}
   yoruba: {<<: *source, train: yoruba/train.csv, dev: yoruba/dev.csv}
-shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, epochs: 60, greedy: true}
+
+# Every system starts its context layers from Lingala's, as fusion does by default.
+shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 60, greedy: true}
+
 systems:
-  one adapter: {context_from: lingala, tune: adapters}
+  head only: {tune: head}
+  one adapter: {tune: adapters, seeds: [0, 1, 2]}
+  frozen sources: {fuse: &all [lingala, swahili, yoruba], config: {freeze_adapters: true}}
+  fusion: {fuse: *all, seeds: [0, 1, 2]}
+
+  # The manual's table leaves these out. Choose with --only.
+  unshared sites: {tune: adapters, config: {share_adapter_sites: false}}
+  one wide adapter: {tune: adapters, config: {adapter_size: 192}}
+  untrained adapters: {tune: adapters, config: {num_adapters: 3}}
+  averaged weights: {fuse: *all, config: {num_adapters: 1}}
+  attention fusion: {fuse: *all, config: {fusion: attention, freeze_adapters: true}}
+  LoRA: {tune: lora, tuned_layers: 2, head_share: 0.9}
+  full fine-tuning: {tune: full, head_share: 0.9}

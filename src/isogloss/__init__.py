@@ -11,11 +11,13 @@ from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
     from isogloss.configuration.config import IsoglossConfig as IsoglossConfig
+    from isogloss.configuration.joint import IsoglossJointConfig as IsoglossJointConfig
     from isogloss.corpus import load_corpus as load_corpus
     from isogloss.errors import IsoglossError as IsoglossError
     from isogloss.inference.pipeline import IsoglossPipeline as IsoglossPipeline
     from isogloss.inference.pipeline import pipeline as pipeline
     from isogloss.modeling.ctc import IsoglossForCTC as IsoglossForCTC
+    from isogloss.modeling.joint.model import IsoglossForJointASRDialect as IsoglossForJointASRDialect
     from isogloss.processing.collator import IsoglossCollator as IsoglossCollator
     from isogloss.processing.feature_extractor import IsoglossFeatureExtractor as IsoglossFeatureExtractor
     from isogloss.processing.processor import IsoglossProcessor as IsoglossProcessor
@@ -30,6 +32,8 @@ _AUTO_CLASSES = {
     "IsoglossConfig": "isogloss.configuration.config",
     "IsoglossFeatureExtractor": "isogloss.processing.feature_extractor",
     "IsoglossForCTC": "isogloss.modeling.ctc",
+    "IsoglossForJointASRDialect": "isogloss.modeling.joint.model",
+    "IsoglossJointConfig": "isogloss.configuration.joint",
     "IsoglossProcessor": "isogloss.processing.processor",
     "IsoglossTokenizer": "isogloss.processing.tokenizer",
 }

@@ -67,6 +67,7 @@ class Transcript:
         language: Spelled as in training, for models that have one.
         language_probability: How sure the model is of it, if the model chose it.
         dialect: Spelled as in training, for models that have one.
+        dialect_probabilities: Each dialect's, for the same models.
         error: Why the recording could not be transcribed.
         replacements: What pronunciation correction changed, in order.
         fusion_weights: (frames, adapted layers, adapters), if asked for. They are zero where there is no speech.
@@ -82,6 +83,7 @@ class Transcript:
     language: str | None = None
     language_probability: float | None = None
     dialect: str | None = None
+    dialect_probabilities: dict[str, float] | None = field(default=None, hash=False)
     error: str | None = None
     replacements: tuple[Replacement, ...] = ()
     fusion_weights: np.ndarray | None = field(default=None, compare=False)

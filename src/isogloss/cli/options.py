@@ -41,6 +41,8 @@ Pronunciations = Annotated[
 Lm = Annotated[Path | None, Option(metavar="FILE", help="An ARPA n-gram model, in place of the model's own.")]
 LmWeight = Annotated[float | None, Option(help="How much to trust the n-gram model.")]
 BeamWidth = Annotated[int | None, Option(min=1, help="Hypotheses kept at each frame.")]
+Search = Annotated[Literal["ctc", "joint"] | None, Option(help="Whether a joint model's decoder takes part.")]
+CtcWeight = Annotated[float | None, Option(help="The CTC head's share of the score in joint search.")]
 Greedy = Annotated[bool, Option("--greedy", help="Take the likeliest letters, with no n-gram model.")]
 
 FormatName = Literal["txt", "jsonl", "srt", "vtt", "eaf", "textgrid"]

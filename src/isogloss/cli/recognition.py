@@ -28,8 +28,15 @@ _RATES = {
     "hotword_recall": "Hotword recall",
     "hotword_f1": "Hotword F1",
     "language_accuracy": "Language accuracy",
+    "dialect_accuracy": "Dialect accuracy",
+    "dialect_balanced_accuracy": "Balanced dialect accuracy",
 }
-_GROUPS = {"by_language": "Language", "by_language_recognised": "With the language"}
+_GROUPS = {
+    "by_language": "Language",
+    "by_language_recognised": "With the language",
+    "by_dialect": "Dialect",
+    "by_dialect_recognised": "With the dialect",
+}
 
 
 def transcribe(
@@ -49,6 +56,8 @@ def transcribe(
     lm_weight: o.LmWeight = None,
     beam_width: o.BeamWidth = None,
     n_best: Annotated[int, typer.Option(min=1, help="How many transcripts to give for each row, in jsonl.")] = 1,
+    search: o.Search = None,
+    ctc_weight: o.CtcWeight = None,
     greedy: o.Greedy = False,
     tier: o.Tier = None,
     channel: o.Channel = None,
@@ -83,6 +92,8 @@ def evaluate(
     lm: o.Lm = None,
     lm_weight: o.LmWeight = None,
     beam_width: o.BeamWidth = None,
+    search: o.Search = None,
+    ctc_weight: o.CtcWeight = None,
     greedy: o.Greedy = False,
     tier: o.Tier = None,
     channel: o.Channel = None,
@@ -146,7 +157,7 @@ def load_pipeline(model: str) -> IsoglossPipeline:
 
 def describe_scores(scores: Mapping[str, Any]) -> str:
     """The scores that apply, a line each."""
-    lines = [f"{scores['utterances']} utterances; decoding: {scores['decoding']}"]
+    lines = [f"{scores['utterances']} utterances; decoding: {scores['decoding']}; intervals by {scores['resampled']}"]
     for key, name in _RATES.items():
         if scores.get(key) is not None:
             span = scores.get(f"{key}_interval")
@@ -157,6 +168,9 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
         for group, own in scores.get(key, {}).items():
             rates = [f"{rate.upper()} {own[rate]:.1%}" for rate in ("cer", "wer") if own[rate] is not None]
             lines.append(f"{name} {group}: {own['utterances']} utterances, {', '.join(rates)}")
+    for true, counts in scores.get("dialect_confusion", {}).items():
+        heard = ", ".join(f"{name or 'none'} {count}" for name, count in counts.items())
+        lines.append(f"{true} was heard as: {heard}")
     for layer, shares in scores.get("fusion_shares", {}).items():
         lines.append(f"Fusion in layer {layer}: {', '.join(f'{name} {share:.0%}' for name, share in shares.items())}")
     return "\n".join(lines)

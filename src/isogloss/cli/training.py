@@ -23,6 +23,9 @@ def train(
     recipe: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Settings to start from, such as a paper's.")
     ] = None,
+    model: Annotated[
+        Literal["ctc", "joint"] | None, Option(help="joint also names the dialect. [default: ctc]")
+    ] = None,
     encoder: Annotated[
         str | None, Option(metavar="NAME", help=f"The pre-trained encoder. [default: {DEFAULT_ENCODER}]")
     ] = None,

@@ -1,7 +1,7 @@
 """The configuration of `IsoglossForCTC`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,12 +17,20 @@ if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
 
 FORMAT_VERSION = 1
-_DERIVED = ("encoder_", "backbone_", "language", "vocab_", "pad_", "conditioning", "tune", "adapter_sources", "format_")
-_CHOICES = {
-    "tune": ("head", "adapters", "lora", "full"),
-    "conditioning": ("none", "tag", "bias"),
-    "fusion": ("policy", "attention"),
-}
+_DERIVED = (
+    "encoder_",
+    "backbone_",
+    "language",
+    "vocab_",
+    "pad_",
+    "conditioning",
+    "tune",
+    "adapter_sources",
+    "dialects",
+    "dialect_counts",
+    "subwords",
+    "format_",
+)
 
 
 @strict
@@ -39,9 +47,11 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         conditioning: "tag" makes the model emit the language before the text, and "bias" also adds a learned vector
             for the language to every frame's logits. "none" pools the languages.
         pool_tags: Choose the tag from the whole utterance, rather than from the frame that emits it.
-        mix_layers: The layers whose outputs are mixed, counted from 1. With `None` there is no mix and there are no
-            context layers: the CTC head reads the encoder's output, as in a stock checkpoint.
+        mix_layers: The layers whose outputs are mixed, counted from 1, or back from -1 for the top one. With `None`
+            there is no mix and there are no context layers: the CTC head reads the encoder's output, as in a stock
+            checkpoint.
         standardize_layers: Bring each of them to one scale before they are mixed.
+        mix_by_channel: Give each channel its own weights in the mix.
         context_layers: The number of convolution blocks after the mix.
         context_size: Their width.
         context_kernel: Their kernel, in steps of two frames.
@@ -83,6 +93,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     pool_tags: bool = True
     mix_layers: list[int] | None = None
     standardize_layers: bool = True
+    mix_by_channel: bool = True
     context_layers: int = 10
     context_size: int = 192
     context_kernel: int = 5
@@ -119,7 +130,9 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         self.set_tuning(self.tune, self.tuned_layers)
         self.check_conditioning(self.conditioning, self.language_tags)
         self._check_adapters()
-        mix = self.mix_layers
+        if (mix := self.mix_layers) and min(mix) < 0:
+            numbers = (number + self.num_layers + 1 if number < 0 else number for number in mix)
+            mix = self.mix_layers = [number for number in numbers if number > 0]
         if mix is not None and not (self.num_layers in mix and set(mix) <= set(self.layer_numbers)):
             raise IsoglossError(f"mix_layers must be from 1 to {self.num_layers} and include the last, not {mix}.")
         if self.context_kernel % 2 == 0:
@@ -162,7 +175,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     @staticmethod
     def check_conditioning(conditioning: str, tags: list[int] | None) -> None:
         """Refuse conditioning without the languages for it."""
-        _check_choice("conditioning", conditioning)
+        check_choice("conditioning", conditioning, ("none", "tag", "bias"))
         if conditioning != "none" and not tags:
             raise IsoglossError(
                 f"Conditioning by {conditioning} needs rows in two or more languages. Give the corpus a language "
@@ -170,7 +183,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
             )
 
     def _check_adapters(self) -> None:
-        _check_choice("fusion", self.fusion)
+        check_choice("fusion", self.fusion, ("policy", "attention"))
         if not 0 <= self.adapter_layers <= self.num_layers:
             raise IsoglossError(f"adapter_layers must be from 0 to {self.num_layers}, not {self.adapter_layers}.")
         for name in ("adapter_size", "num_adapters"):
@@ -181,7 +194,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
 
     def set_tuning(self, tune: str, tuned_layers: int | None) -> None:
         """Set `tune` and `tuned_layers`, and for a first "adapters" also `adapter_layers`. Bad ones change nothing."""
-        _check_choice("tune", tune)
+        check_choice("tune", tune, ("head", "adapters", "lora", "full"))
         if tuned_layers is not None and tuned_layers not in self.layer_numbers:
             raise IsoglossError(f"tuned_layers must be from 1 to {self.num_layers}, not {tuned_layers}.")
         if tune == "adapters":
@@ -234,7 +247,17 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         """The number of frames of logits for a clip of `samples` samples."""
         return count_frames(self.encoder, samples)
 
+    def label_frames(self, samples: int) -> int:
+        """How many of those frames are left for the text, after any tags."""
+        return max(0, self.frames(samples) - bool(self.language_tags))
 
-def _check_choice(name: str, value: str) -> None:
-    if value not in _CHOICES[name]:
-        raise IsoglossError(f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}.")
+    @property
+    def identified_dialects(self) -> list[str]:
+        """The dialects that the model tells apart."""
+        return []
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> None:
+    """Refuse a setting's value that is not among its `choices`."""
+    if value not in choices:
+        raise IsoglossError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

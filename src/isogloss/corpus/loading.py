@@ -15,6 +15,8 @@ from isogloss.corpus.readers.delimited import read_delimited
 from isogloss.corpus.readers.elan import read_elan
 from isogloss.corpus.readers.folder import read_folder
 from isogloss.corpus.readers.jsonl import read_jsonl
+from isogloss.corpus.readers.kaldi import is_kaldi_folder, read_kaldi
+from isogloss.corpus.readers.respin import read_respin, respin_file
 from isogloss.corpus.readers.rows import Request, Row, to_dataset
 from isogloss.corpus.readers.spreadsheet import read_spreadsheet
 from isogloss.corpus.readers.textgrid import read_textgrid
@@ -76,7 +78,7 @@ def split_language(source: str) -> tuple[str | None, str]:
 def is_corpus(path: str | os.PathLike[str]) -> bool:
     """Whether a command-line argument names a corpus rather than a recording."""
     _, path = split_language(os.fspath(path))
-    return Path(path).suffix.lower() in _READERS or os.path.isdir(path)  # noqa: PTH112 (never raises)
+    return Path(path).suffix.lower() in (*_READERS, ".scp") or os.path.isdir(path)  # noqa: PTH112 (never raises)
 
 
 def _read(source: object, request: Request) -> Dataset:
@@ -93,6 +95,10 @@ def _read(source: object, request: Request) -> Dataset:
     path = Path(source)
     if not source or not path.exists():
         raise IsoglossError(f"There is no file or folder {str(source)!r}. Check the path.")
+    if is_kaldi_folder(folder := path.parent if path.name == "wav.scp" else path):
+        return to_dataset(read_kaldi(folder, request))
+    if metadata := respin_file(path):
+        return to_dataset(read_respin(metadata, request))
     if path.is_dir():
         return read_saved_dataset(path, request) if is_saved_dataset(path) else to_dataset(read_folder(path, request))
     if path.suffix.lower() not in _READERS:

@@ -1,26 +1,52 @@
-"""How far an error rate could move on another test set of the same size."""
+"""How far a score could move on another test set of the same size."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
 from isogloss.evaluation.metrics import count_errors, error_rate
 
+Interval = tuple[float, float] | None
+Groups = Sequence[Hashable] | None
+"""Each utterance's speaker, to resample whole speakers. `None` resamples utterances."""
+
+_FEWEST_SPEAKERS = 10
+
+
+def speaker_groups(speakers: Sequence[str | None], several_dialects: bool) -> Groups:
+    """The speakers, where they are what a score should generalise over: if there are many, or dialects are at stake."""
+    return speakers if all(speakers) and len(set(speakers)) >= (2 if several_dialects else _FEWEST_SPEAKERS) else None
+
+
+def sum_by_group(counts: np.ndarray, groups: Groups) -> np.ndarray:
+    """`counts` with the rows of each group added up."""
+    if groups is None:
+        return counts
+    rows = np.unique(np.array(groups), return_inverse=True)[1]
+    sums = np.zeros((rows.max() + 1, *counts.shape[1:]), dtype=counts.dtype)
+    np.add.at(sums, rows, counts)
+    return sums
+
+
+def resampled_interval(
+    counts: np.ndarray, statistic: Callable[[np.ndarray], float], groups: Groups, resamples: int = 1000, seed: int = 0
+) -> Interval:
+    """The 95 % percentile interval of a `statistic` of the summed `counts`, unless there is only one row or group."""
+    counts, generator = sum_by_group(counts, groups), np.random.default_rng(seed)
+    if len(counts) < 2:
+        return None
+    values = [statistic(generator.choice(counts, len(counts)).sum(axis=0)) for _ in range(resamples)]
+    low, high = np.percentile(values, [2.5, 97.5])
+    return float(low), float(high)
+
 
 def bootstrap_interval(
-    references: Sequence[str], hypotheses: Sequence[str], *, resamples: int = 1000, seed: int = 0
-) -> dict[str, tuple[float, float] | None]:
-    """The 95 % percentile intervals of `cer` and `wer`, from resampling utterances with replacement.
-
-    An interval is None where `score` gives no rate, and where there are fewer than two utterances to resample.
-    """
-    intervals: dict[str, tuple[float, float] | None] = {"cer": None, "wer": None}
+    references: Sequence[str], hypotheses: Sequence[str], groups: Groups = None, *, resamples: int = 1000, seed: int = 0
+) -> dict[str, Interval]:
+    """The intervals of `cer` and `wer`. One is None where `score` gives no rate."""
+    intervals: dict[str, Interval] = {"cer": None, "wer": None}
     for name, counts in count_errors(references, hypotheses).items():
-        if len(counts) > 1:
-            generator = np.random.default_rng(seed)
-            rates = [error_rate(*generator.choice(counts, len(counts)).sum(axis=0)) for _ in range(resamples)]
-            low, high = np.percentile(rates, [2.5, 97.5])
-            intervals[name] = (float(low), float(high))
+        intervals[name] = resampled_interval(counts, lambda sums: error_rate(*sums), groups, resamples, seed)
     return intervals

@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from transformers.utils import cached_file
 
+from isogloss.configuration.config import check_choice
 from isogloss.decoding.decoder import Decoder
 from isogloss.decoding.hotwords import read_hotwords
 from isogloss.decoding.settings import SearchSettings
 from isogloss.errors import IsoglossError
 from isogloss.hub import MATRIX_SETTINGS_FILE, lm_files
+from isogloss.inference.joint_search import BEAM_WIDTH, CTC_WEIGHT, JointDecoder
 from isogloss.inference.recognizer import Decoders, Recognizer
+from isogloss.modeling.joint.model import IsoglossForJointASRDialect
 from isogloss.pronunciation.matrix import PronunciationMatrix
 
 if TYPE_CHECKING:
@@ -41,6 +44,9 @@ class DecodingOptions:
         any_letters: Let a model of several languages write the letters of them all, not only the spoken one's.
         pronunciations: A matrix, or its folder or Hub name, to put hotwords in place of words that sound like them.
             It works alone with `greedy` or a `hotword_weight` of 0.
+        search: For the joint model, "joint" searches with its decoder and its CTC head together, and "ctc" with that
+            head alone. By default it follows the model, unless another option needs "ctc".
+        ctc_weight: The CTC head's share of the score in joint search.
     """
 
     language: str | None = None
@@ -54,6 +60,8 @@ class DecodingOptions:
     row_languages: bool = False
     any_letters: bool = False
     pronunciations: PronunciationMatrix | str | os.PathLike[str] | None = None
+    search: str | None = None
+    ctc_weight: float | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.hotwords, os.PathLike):
@@ -65,6 +73,7 @@ class DecodingOptions:
             object.__setattr__(self, "hotwords", phrases)
         if self.language is not None and (self.row_languages or not isinstance(self.language, str)):
             raise IsoglossError("Give either one language for all recordings, or have each row's own read.")
+        self._check_search()
         if self.n_best < 1:
             raise IsoglossError(f"n_best must be at least 1, not {self.n_best}.")
         if self.hotword_weight is not None and self.hotwords is None:
@@ -76,6 +85,18 @@ class DecodingOptions:
             raise IsoglossError(
                 "Greedy decoding cannot use hotwords, an n-gram model, a beam or alternatives. Drop one."
             )
+
+    @property
+    def needs_ctc(self) -> bool:
+        """Whether they ask for something that only the CTC search can do."""
+        return bool(self.search == "ctc" or self.greedy or self.hotwords or self.lm or self.lm_weight is not None)
+
+    def _check_search(self) -> None:
+        check_choice("search", self.search or "ctc", ("ctc", "joint"))
+        if self.ctc_weight is not None and not 0 < self.ctc_weight <= 1:
+            raise IsoglossError(f"ctc_weight must be above 0 and at most 1, not {self.ctc_weight}.")
+        if (self.search == "joint" or self.ctc_weight) and self.needs_ctc:
+            raise IsoglossError("Joint search cannot be greedy, or use hotwords or an n-gram model. Drop one.")
 
 
 def save_default_lm(folder: Path, lm: NgramModel, settings: SearchSettings, language: int = 0) -> None:
@@ -90,6 +111,7 @@ class DecoderFactory:
 
     def __init__(self, recognizer: Recognizer, **hub_options: Any) -> None:
         self._model, self._processor, self._hub_options = recognizer.model, recognizer.processor, hub_options
+        self._frame_seconds = recognizer.frame_seconds
         self._last: dict[int, tuple[object, Decoder]] = {}
         self._load_version = lru_cache(len(self.languages))(_load_version)
         self._load_matrix = lru_cache(1)(self._read_matrix)
@@ -110,6 +132,19 @@ class DecoderFactory:
             raise IsoglossError("An n-gram weight needs an n-gram model, and none is in use.")
         self._decoder(options, likeliest)
         return partial(self._decoder, options)
+
+    def joint_search(self, options: DecodingOptions) -> JointDecoder | None:
+        """The joint search, if `options` or the model's default call for it."""
+        model, asked = self._model, options.search == "joint" or options.ctc_weight is not None
+        if not isinstance(model, IsoglossForJointASRDialect):
+            if asked:
+                raise IsoglossError("Joint search needs an attention decoder. Train with --model joint to get one.")
+            return None
+        if not asked and (options.needs_ctc or model.config.search != "joint"):
+            return None
+        width, weight = options.beam_width or max(BEAM_WIDTH, options.n_best), options.ctc_weight or CTC_WEIGHT
+        held = model.conditioning is not None and not options.any_letters
+        return JointDecoder(model, self._processor, self._frame_seconds, width, weight, options.n_best, held)
 
     def _likeliest(self, options: DecodingOptions) -> int:
         return 0 if options.language is None else self._model.find_language(options.language)
@@ -143,6 +178,8 @@ class DecoderFactory:
 
     def describe(self, options: DecodingOptions) -> str:
         """The search that `options` lead to, in a few words: for the target, unless they name a language."""
+        if self.joint_search(options):
+            return "joint CTC and attention search"
         lm, _ = self.language_model(options, self._likeliest(options))
         favoured = options.hotwords and not options.greedy and options.hotword_weight != 0
         aids = ([f"a {lm.unit} {lm.order}-gram model"] if lm else []) + (["hotwords"] if favoured else [])

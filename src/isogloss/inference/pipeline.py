@@ -77,7 +77,8 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
 
         Returns:
             For each input a dict with `text`; `language` if the model has one, and `language_probability` if the
-            model chose it; with `return_timestamps="word"`, `chunks` of `text`, `timestamp` (start, end) and
+            model chose it; the joint model's `dialect` and `dialect_probabilities`;
+            with `return_timestamps="word"`, `chunks` of `text`, `timestamp` (start, end) and
             `confidence`; with `n_best`, `alternatives`; with `output_fusion_weights`, `fusion_weights`; and with
             `pronunciations`, `replacements` of `heard`, `hotword`, `timestamp` and `distance`.
         """
@@ -99,7 +100,8 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
                 raise IsoglossError("The rows' languages can be read only from a corpus with a language column.")
             languages = column(inputs, "language")
         sources = sources_of(inputs, options.get("sampling_rate"))
-        return self.recognizer.transcribe(sources, self._decoders(decoding), decoding.n_best, languages, with_weights)
+        decoders, search = self._decoders(decoding), self._decoders.joint_search(decoding)
+        return self.recognizer.transcribe(sources, decoders, decoding.n_best, languages, with_weights, search)
 
     def describe_decoding(self, **options: Any) -> str:
         """How a call with these options would decode, in a few words."""
@@ -210,7 +212,7 @@ def _result(transcript: Transcript, timestamps: bool, aligned: bool = False, cor
     result: dict[str, Any] = {"text": transcript.text}
     if timestamps:
         result["chunks"] = [_aligned_chunk(word) if aligned else _chunk(word) for word in transcript.words]
-    for name in ("language", "language_probability", "fusion_weights"):
+    for name in ("language", "language_probability", "dialect", "dialect_probabilities", "fusion_weights"):
         if getattr(transcript, name) is not None:
             result[name] = getattr(transcript, name)
     if corrected:

@@ -33,6 +33,8 @@ Languages = Iterable[str | None] | None
 """The language of each recording, where it is given."""
 Decoders = Callable[[int], Decoder]
 """The decoder for a language's id."""
+BatchSearch = Callable[[Any, list[int]], list[Transcript]]
+"""Decodes the model's whole output for a batch, given each item's language id."""
 
 
 @dataclass
@@ -47,6 +49,7 @@ class _Part:
     samples: np.ndarray | None = None
     logits: np.ndarray | None = None
     language_probabilities: np.ndarray | None = None
+    dialect_probabilities: np.ndarray | None = None
     fusion_weights: np.ndarray | None = None
     transcript: Transcript | None = None
     error: IsoglossError | None = None
@@ -81,11 +84,12 @@ class Recognizer:
         n_best: int = 1,
         languages: Languages = None,
         with_weights: bool = False,
+        search: BatchSearch | None = None,
     ) -> Iterator[Transcript]:
-        """Transcripts with word times. A recording that cannot be read gives one with an `error`."""
+        """Transcripts with word times, by `search` or else `decoders`. An unreadable recording's has an `error`."""
 
         def decoded() -> Iterator[_Part]:
-            for window in self._heard(sources, languages, with_weights):
+            for window in self._heard(sources, languages, with_weights, search):
                 spoken = [part for part in window if part.logits is not None]
                 for language in {part.language for part in spoken}:
                     parts = [part for part in spoken if part.language == language]
@@ -150,6 +154,9 @@ class Recognizer:
         if parts[-1].error is not None:
             return Transcript("", audio=clip.name, start=start, end=clip.end, error=str(parts[-1].error))
         facts = self._language_of(parts)
+        if (probabilities := _mean_over(parts, "dialect_probabilities")) is not None:
+            facts["dialect"] = config.identified_dialects[probabilities.argmax()]
+            facts["dialect_probabilities"] = dict(zip(config.identified_dialects, probabilities.tolist(), strict=True))
         if with_weights:
             silence = np.zeros((config.adapter_layers, config.num_adapters), dtype=np.float32)
             facts["fusion_weights"] = join_frames(*self._pieces(parts, "fusion_weights"), silence)
@@ -164,7 +171,11 @@ class Recognizer:
         return {"language": known[probabilities.argmax()], "language_probability": float(probabilities.max())}
 
     def _heard(
-        self, sources: Iterable[Source], languages: Languages, with_weights: bool = False
+        self,
+        sources: Iterable[Source],
+        languages: Languages,
+        with_weights: bool = False,
+        search: BatchSearch | None = None,
     ) -> Iterator[list[_Part]]:
         """The parts of all recordings with their logits, a few minutes at a time."""
         seconds = pass_seconds(self.model.device.type)
@@ -173,12 +184,12 @@ class Recognizer:
             window.append(part)
             held += SAMPLING_RATE // 10 if part.samples is None else len(part.samples)
             if held >= _PASSES_PER_WINDOW * seconds * SAMPLING_RATE:
-                yield self._hear(window, seconds, with_weights)
+                yield self._hear(window, seconds, with_weights, search)
                 window, held = [], 0
-        yield self._hear(window, seconds, with_weights)
+        yield self._hear(window, seconds, with_weights, search)
 
     @torch.inference_mode()
-    def _hear(self, window: list[_Part], seconds: float, with_weights: bool) -> list[_Part]:
+    def _hear(self, window: list[_Part], seconds: float, with_weights: bool, search: BatchSearch | None) -> list[_Part]:
         spoken = [part for part in window if part.samples is not None]
         for batch in length_batches([part.length / SAMPLING_RATE for part in spoken], seconds):
             parts = [spoken[index] for index in batch]
@@ -187,10 +198,13 @@ class Recognizer:
             output = self.model(**inputs, language_ids=given, output_fusion_weights=with_weights)
             for row, (part, length) in enumerate(zip(parts, output.lengths.tolist(), strict=True)):
                 part.samples, part.logits = None, _array(output.logits[row, :length])
-                if output.language_probabilities is not None:
-                    part.language_probabilities = _array(output.language_probabilities[row])
+                for name in output.keys() & {"language_probabilities", "dialect_probabilities"}:
+                    setattr(part, name, _array(output[name][row]))
                 if with_weights:
                     part.fusion_weights = _array(output.fusion_weights[row, :length].mean(-2))
+            if search is not None:
+                for part, transcript in zip(parts, search(output, [part.language for part in parts]), strict=True):
+                    part.logits, part.transcript = None, transcript
         return window
 
     def _inputs(self, clips: list[Any], with_weights: bool) -> dict[str, Any]:

@@ -9,15 +9,20 @@ from isogloss.configuration.checkpoints import hub_options_of, read_config
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.joint.model import IsoglossForJointASRDialect
 from isogloss.processing.feature_extractor import IsoglossFeatureExtractor
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.processing.tokenizer import IsoglossTokenizer
 
-AutoConfig.register(IsoglossConfig.model_type, IsoglossConfig)
-AutoFeatureExtractor.register(IsoglossConfig, IsoglossFeatureExtractor)
-AutoModelForCTC.register(IsoglossConfig, IsoglossForCTC)
-AutoProcessor.register(IsoglossConfig, IsoglossProcessor)
-AutoTokenizer.register(IsoglossConfig, IsoglossTokenizer)
+MODELS: dict[str, type[IsoglossModel]] = {"ctc": IsoglossForCTC, "joint": IsoglossForJointASRDialect}
+
+for _model in MODELS.values():
+    _config = _model.config_class
+    AutoConfig.register(_config.model_type, _config)
+    AutoFeatureExtractor.register(_config, IsoglossFeatureExtractor)
+    AutoModelForCTC.register(_config, _model)
+    AutoProcessor.register(_config, IsoglossProcessor)
+    AutoTokenizer.register(_config, IsoglossTokenizer)
 
 
 def load_model(name: str | os.PathLike[str], **options: Any) -> IsoglossModel:

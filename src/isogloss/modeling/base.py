@@ -23,7 +23,7 @@ from isogloss.modeling.context import BranchOutput, ContextLayers, LayerMix, sta
 from isogloss.modeling.encoder import Encoder
 from isogloss.modeling.language import PREDICT, LanguageConditioning
 from isogloss.modeling.loading import Name, load_encoder
-from isogloss.modeling.operations import Dropout, frame_mask, mask_time
+from isogloss.modeling.operations import Dropout, frame_mask, grow, mask_time
 from isogloss.modeling.storage import StoredModel
 from isogloss.modeling.tuning import add_lora, merge_lora, trained_modules
 from isogloss.processing.columns import CORPUS_COLUMNS, find_label
@@ -40,14 +40,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ENCODER_MASK_SHARE = 0.25
 
 
-def keeps_corpus_columns(forward: Function) -> Function:
-    """Add the corpus's columns to the signature: `Trainer` drops all others before the collator sees them."""
-    signature = inspect.signature(forward)
-    *named, rest = signature.parameters.values()
-    lacking = [name for name in CORPUS_COLUMNS if name not in signature.parameters]
-    columns = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in lacking]
-    forward.__signature__ = signature.replace(parameters=[*named, *columns, rest])  # type: ignore[attr-defined]
-    return forward
+def keeps_corpus_columns(*more: str) -> Callable[[Function], Function]:
+    """Add the corpus's columns to `forward`'s signature: `Trainer` drops all others before the collator sees them."""
+
+    def decorate(forward: Function) -> Function:
+        signature = inspect.signature(forward)
+        *named, rest = signature.parameters.values()
+        lacking = [name for name in (*CORPUS_COLUMNS, *more) if name not in signature.parameters]
+        columns = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in lacking]
+        forward.__signature__ = signature.replace(parameters=[*named, *columns, rest])  # type: ignore[attr-defined]
+        return forward
+
+    return decorate
 
 
 class IsoglossModel(StoredModel):
@@ -172,16 +176,16 @@ class IsoglossModel(StoredModel):
         old = None if self.conditioning is None else self.conditioning.bias()
         padded = () if old is None else nn.functional.pad(old, (0, new_rows))
         biases = dict(zip(map(str.casefold, config.languages or ()), padded, strict=False))
-        # A new letter starts as an average letter that is as unlikely as the rarest one.
-        head.weight = nn.Parameter(torch.cat([head.weight, head.weight.mean(0).expand(new_rows, -1)]))
-        head.bias = nn.Parameter(torch.cat([head.bias, head.bias.min().expand(new_rows)]))
-        head.out_features = len(head.bias)
+        grow(head, new_rows)
         config.update(settings)
         self.conditioning = self.make_conditioning(config)
         rows = [head.bias] if self.conditioning is None else self.conditioning.to(head.weight).weight
         # Without a bias of its own, the first language's goes into the head.
         for name, row in zip(config.languages or (), [head.bias] if rows is None else rows, strict=False):
             row += biases.get(name.casefold(), 0.0)
+
+    def learn_from(self, labels: Sequence[Sequence[int]], dialects: Sequence[int], space: int | None) -> None:
+        """Take what the model needs from the whole training set, given each row's labels and dialect id."""
 
     def make_conditioning(self, config: IsoglossConfig) -> LanguageConditioning | None:
         """The module that `config.conditioning` asks for."""
@@ -202,6 +206,8 @@ class IsoglossModel(StoredModel):
                 bias = torch.zeros_like(module.bias)
                 bias[self.config.blank] = math.log(self.config.vocab_size) + 2
                 init.copy_(module.bias, bias)
+        elif isinstance(module, nn.Embedding):
+            init.normal_(module.weight, std=module.embedding_dim**-0.5)
         else:
             super()._init_weights(module)
 

@@ -23,7 +23,7 @@ def standardize(state: Tensor) -> Tensor:
 
 
 class LayerMix(nn.Module):
-    """A softmax-weighted sum of layers, with weights of its own for each channel."""
+    """A softmax-weighted sum of layers, by default with weights of its own for each channel."""
 
     strength = 1.0  # the share of the channel masks that is in use
 
@@ -31,7 +31,7 @@ class LayerMix(nn.Module):
         super().__init__()
         self.layers = list(config.mix_layers or ())
         self.channel_mask_prob = config.channel_mask_prob
-        self.weight = nn.Parameter(torch.zeros(len(self.layers), width))
+        self.weight = nn.Parameter(torch.zeros(len(self.layers), width if config.mix_by_channel else 1))
         self.dropout = Dropout(config.mix_dropout)
 
     def forward(self, taps: Sequence[Tensor]) -> Tensor:
@@ -85,6 +85,10 @@ class ContextLayers(nn.Module):
 
     def forward(self, mixed: Tensor, lengths: Tensor, with_middle: bool = False) -> list[Tensor]:
         """The output, followed if `with_middle` by what the first half of the blocks alone would give."""
+        return [self.frames(state, mixed.shape[1]) for state in self.steps(mixed, lengths, with_middle)]
+
+    def steps(self, mixed: Tensor, lengths: Tensor, with_middle: bool = False) -> list[Tensor]:
+        """The same, before each step is split into its frames."""
         batch, frames, _ = mixed.shape
         state = self.projection(mixed)
         mask = frame_mask(lengths, frames)[..., None].to(state.dtype)
@@ -98,5 +102,8 @@ class ContextLayers(nn.Module):
             state = block(state, mask[:, ::_FRAMES_PER_STEP])
             if with_middle and number == len(self.blocks) // 2:
                 exits.append(state)
-        width = self.projection.out_features
-        return [self.split(self.norm(exit)).view(batch, -1, width)[:, :frames] for exit in (state, *exits)]
+        return [self.norm(exit) for exit in (state, *exits)]
+
+    def frames(self, steps: Tensor, count: int) -> Tensor:
+        """The first `count` frames of a state of steps."""
+        return self.split(steps).view(len(steps), -1, self.projection.out_features)[:, :count]

@@ -71,7 +71,7 @@ class IsoglossForCTC(IsoglossModel):
         model.lm_head = stock.lm_head
         return model.eval()
 
-    @keeps_corpus_columns
+    @keeps_corpus_columns()
     @can_return_tuple
     def forward(
         self,
@@ -100,6 +100,7 @@ class IsoglossForCTC(IsoglossModel):
             num_items_in_batch: The labels in the whole accumulated batch. `Trainer` passes it.
         """
         config, inputs = self.config, input_features if input_values is None else input_values
+        kwargs.pop("dialect_ids", None)  # The collator serves the joint model too.
         state, lengths, weights = self.encode(inputs, attention_mask, prefix, output_fusion_weights, kwargs)
         language_ids = self.language_ids_of(language, language_ids, lengths)
         middle: list[Tensor] = []

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from isogloss.configuration.config import IsoglossConfig
-from isogloss.modeling.operations import frame_mask, masked_mean
+from isogloss.modeling.operations import emitted_share, masked_mean
 
 Tensor = torch.Tensor
 
@@ -37,10 +37,7 @@ class LanguageConditioning(nn.Module):
             own = logits[..., tags]
             choice = masked_mean(own, lengths).log_softmax(-1)
             logits = logits.index_copy(-1, tags, own.logsumexp(-1, keepdim=True) + choice[:, None])
-        with torch.no_grad():
-            emitted = logits[..., tags] - logits.logsumexp(-1, keepdim=True)
-            padding = ~frame_mask(lengths, logits.shape[1])[..., None]
-            probabilities = emitted.masked_fill(padding, -1e4).logsumexp(1).softmax(-1)
+        probabilities = emitted_share(logits, lengths, tags).exp()
         if (bias := self.bias()) is not None:
             chosen = probabilities.argmax(-1)
             if language_ids is not None:

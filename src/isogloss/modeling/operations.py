@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import logging
+
 import torch
 from torch import nn
 from torch.nn import functional
+
+logger = logging.getLogger(__name__)
 
 _NO_CTC_KERNEL = ("mps",)
 # Torch multiplies float32 with Intel's MKL, which runs at half of oneDNN's speed on AMD's processors.
@@ -67,6 +71,28 @@ def masked_mean(state: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
     return total / lengths.clamp(min=1)[:, None]
 
 
+@torch.no_grad()
+def emitted_share(logits: torch.Tensor, lengths: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+    """(batch, columns): the log of each column's share of the probability that they get over all frames."""
+    emitted = logits[..., columns].float() - logits.float().logsumexp(-1, keepdim=True)
+    return emitted.masked_fill(~frame_mask(lengths, logits.shape[1])[..., None], -1e4).logsumexp(1).log_softmax(-1)
+
+
+@torch.no_grad()
+def grow(layer: nn.Linear | nn.Embedding | None, count: int, inputs: bool = False) -> None:
+    """Add `count` outputs, or `inputs`, for new letters: each an average letter that is as unlikely as the rarest."""
+    if layer is None:
+        return
+    axis = int(inputs)
+    added = layer.weight.mean(axis, keepdim=True).repeat_interleave(count, axis)
+    layer.weight = nn.Parameter(torch.cat([layer.weight, added], axis))
+    if isinstance(layer, nn.Embedding):
+        layer.num_embeddings += count
+    else:
+        layer.out_features, layer.in_features = layer.weight.shape
+        layer.bias = nn.Parameter(torch.cat([layer.bias, layer.bias.min().expand(0 if inputs else count)]))
+
+
 def mask_time(state: torch.Tensor, share: float, length: int) -> torch.Tensor:
     """Silence about `share` of the frames, in random spans of `length`. A clip may be shorter than a span."""
     if not share:
@@ -86,12 +112,18 @@ def ctc_loss(
 ) -> torch.Tensor:
     """The loss summed over the batch and divided by `total_labels`, by default the batch's own.
 
-    An item with more labels than its frames can hold adds nothing.
+    An item with more labels than its frames can hold adds nothing, and is named in a warning.
     """
     device = "cpu" if logits.device.type in _NO_CTC_KERNEL else logits.device
     log_probabilities = logits.float().log_softmax(-1).transpose(0, 1).to(device)
     real = labels >= 0
     targets, target_lengths = labels[real].to(device), real.sum(-1).to(device)
+    needed = real.sum(-1) + (real[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(-1)
+    for item in (needed > lengths).nonzero()[:, 0].tolist():
+        logger.warning(
+            f"Item {item + 1} of a batch needs {needed[item]} frames for its text and has {lengths[item]}, so it is "
+            "not learned. Its speech is too fast for the model, or its text is wrong. IsoglossTrainer names such rows."
+        )
     loss = functional.ctc_loss(
         log_probabilities, targets, lengths.to(device), target_lengths, blank, reduction="sum", zero_infinity=True
     )

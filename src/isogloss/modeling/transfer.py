@@ -19,7 +19,14 @@ if TYPE_CHECKING:
     from isogloss.modeling.base import IsoglossModel
 
 _ADAPTER_SHAPE = ("adapter_layers", "adapter_size", "share_adapter_sites")
-CONTEXT_SHAPE = ("mix_layers", "context_layers", "context_size", "context_kernel")
+CONTEXT_SHAPE = (
+    "mix_layers",
+    "standardize_layers",
+    "mix_by_channel",
+    "context_layers",
+    "context_size",
+    "context_kernel",
+)
 
 
 def fusion_settings(sources: Sequence[Name]) -> dict[str, Any]:

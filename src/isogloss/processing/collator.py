@@ -14,7 +14,7 @@ from isogloss.processing.processor import IsoglossProcessor
 
 @dataclass
 class IsoglossCollator:
-    """Turns rows of a corpus into the arguments of `IsoglossForCTC.forward`. Rows without `text` give no labels."""
+    """Turns rows of a corpus into the arguments of a model's `forward`. Rows without `text` give no labels."""
 
     processor: IsoglossProcessor
 
@@ -23,5 +23,6 @@ class IsoglossCollator:
             audio=[Clip.from_row(row) for row in rows],
             text=[row["text"] or "" for row in rows] if "text" in rows[0] else None,
             language=[row.get("language") for row in rows],
+            dialect=[row["dialect"] for row in rows] if "dialect" in rows[0] and "text" in rows[0] else None,
             return_tensors="pt",
         )

@@ -32,6 +32,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         feature_extractor: Turns audio into the encoder's input.
         tokenizer: Holds the alphabet and the normaliser.
         languages: The languages whose text made the alphabet, spelled as in the corpus. The first is the target.
+        dialects: The dialects that the corpus names.
     """
 
     def __init__(
@@ -39,9 +40,10 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         feature_extractor: IsoglossFeatureExtractor,
         tokenizer: IsoglossTokenizer,
         languages: Sequence[str] = (),
+        dialects: Sequence[str] = (),
     ) -> None:
         super().__init__(feature_extractor, tokenizer)
-        self.languages = list(languages)
+        self.languages, self.dialects = list(languages), list(dialects)
         self.auto_map = {"AutoProcessor": auto_reference(type(self))}
 
     @property
@@ -114,7 +116,11 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         alphabet = self.alphabet.extended(texts, normalizer.units)
         alphabet = alphabet.with_languages(dict(zip(languages, by_language, strict=False)))
         tokenizer = IsoglossTokenizer(alphabet=alphabet, normalizer=normalizer)
-        return type(self)(self.feature_extractor, tokenizer, languages)
+        known = set(map(str.casefold, self.dialects))
+        new = [dialect for dialect in corpus_labels(corpus, "dialect") if dialect.casefold() not in known]
+        return type(self)(
+            self.feature_extractor, tokenizer, languages, [*self.dialects, *sorted(new, key=str.casefold)]
+        )
 
     def check_fits(self, config: IsoglossConfig) -> None:
         """Refuse a model that this processor was not made for."""
@@ -133,6 +139,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         *,
         sampling_rate: int | None = None,
         language: str | Sequence[str | None] | None = None,
+        dialect: str | Sequence[str | None] | None = None,
         return_tensors: str | None = None,
         **_: Any,
     ) -> BatchFeature:
@@ -140,6 +147,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
 
         `audio` is a recording or a list of them: paths, bytes, `datasets` audio cells, or arrays with `sampling_rate`.
         If there are several languages, `language` gives `language_ids` (batch,), and each text its tag.
+        `dialect` gives the joint model's `dialect_ids` (batch,).
         """
         inputs = {} if audio is None else dict(self.feature_extractor(audio, sampling_rate=sampling_rate))
         texts = [text] if isinstance(text, str) else text
@@ -147,6 +155,9 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         languages = [language] * count if language is None or isinstance(language, str) else language
         if self.alphabet.languages and any(languages):
             inputs["language_ids"] = [find_label(one, self.languages) if one else -1 for one in languages]
+        if dialect is not None and self.dialects:
+            dialects = [dialect] * count if isinstance(dialect, str) else dialect
+            inputs["dialect_ids"] = [find_label(one, self.dialects, "dialect") if one else -1 for one in dialects]
         if texts is not None:
             if self.alphabet.languages and not all(languages):
                 raise IsoglossError(f"Each text needs its language, one of: {', '.join(self.languages)}.")

@@ -12,7 +12,7 @@ from isogloss.errors import IsoglossError
 from isogloss.training.hardware import device_type, fast_precision
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS
 
-ENCODER_LEARNING_RATES = {"adapters": 1e-3, "lora": 5e-4, "full": 5e-5}
+ENCODER_LEARNING_RATES = {"adapters": 3e-3, "lora": 5e-4, "full": 5e-5}
 
 
 @dataclass
@@ -34,6 +34,8 @@ class IsoglossTrainingArguments(TrainingArguments):
         max_minutes: A limit on `train`, encoding included. If the steps do not fit, the learning-rate schedule is
             hurried so that it still ends in time. Such a run is not reproducible.
         max_utterance_seconds: Longer rows are named and left out.
+        patience: Stop when this many dev scores in a row have not been the best.
+        averaged_checkpoints: End with the average of this many of the best checkpoints' weights.
         save_frozen_weights: With `False`, checkpoints hold only what trains. They are small, and serve only to resume.
     """
 
@@ -47,6 +49,8 @@ class IsoglossTrainingArguments(TrainingArguments):
     earlier_epochs: float = 0.0
     max_minutes: float | None = None
     max_utterance_seconds: float = MAX_UTTERANCE_SECONDS
+    patience: int | None = None
+    averaged_checkpoints: int = 1
     save_frozen_weights: bool = True
 
     learning_rate: float = 3e-3
@@ -64,7 +68,15 @@ class IsoglossTrainingArguments(TrainingArguments):
     def __post_init__(self) -> None:
         if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
             raise IsoglossError(f"speeds must be numbers from 0.5 to 2, not {self.speeds}.")
-        for name in ("batch_seconds", "batch_utterances", "donor_weight", "max_minutes", "max_utterance_seconds"):
+        for name in (
+            "batch_seconds",
+            "batch_utterances",
+            "donor_weight",
+            "patience",
+            "averaged_checkpoints",
+            "max_minutes",
+            "max_utterance_seconds",
+        ):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise IsoglossError(f"{name} must be more than 0, not {getattr(self, name)}.")
         if not 0 <= self.donor_fade <= 1:
@@ -75,8 +87,10 @@ class IsoglossTrainingArguments(TrainingArguments):
             precision = fast_precision(device)
             self.bf16 = precision == torch.bfloat16 and not self.fp16
             self.fp16: bool = self.fp16 or precision == torch.float16
-        if self.greater_is_better is None and (self.metric_for_best_model or "").endswith(("cer", "wer")):
-            self.greater_is_better: bool | None = False
+        if self.greater_is_better is None and (self.metric_for_best_model or "").endswith(("cer", "wer", "accuracy")):
+            self.greater_is_better: bool | None = (self.metric_for_best_model or "").endswith("accuracy")
+        if self.patience:
+            self.restore_callback_states_from_checkpoint = True
         super().__post_init__()
 
     @property

@@ -14,20 +14,21 @@ from isogloss.configuration.config import IsoglossConfig
 from isogloss.features.store import FeatureStore, Take
 from isogloss.processing.alphabet import frames_needed
 from isogloss.processing.audio import SAMPLING_RATE, Clip
-from isogloss.processing.columns import row_languages
+from isogloss.processing.columns import find_label, row_languages
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.progress import with_progress
 
 
 @dataclass(frozen=True)
 class Example:
-    """An utterance: its audio at each speed, its normalised text, its ids, its row and its language's id."""
+    """An utterance: its audio at each speed, its normalised text, its ids, its row, and two labels' ids."""
 
     takes: tuple[Take, ...]
     text: str
     labels: list[int]
     origin: str
     language: int = 0
+    dialect: int = -1
 
     @property
     def seconds(self) -> float:
@@ -51,10 +52,13 @@ def make_examples(
         clip = Clip.from_row(row)
         seconds = row.get("duration") or clip.duration()
         text = processor.normalizer(row["text"] or "", row.get("language"))
-        labels = tags[language] + processor.alphabet.encode(text)
-        fitting = [s for s in speeds if config.frames(int(seconds / s * SAMPLING_RATE)) >= frames_needed(labels)]
+        letters = processor.alphabet.encode(text)
+        labels = tags[language] + letters
+        fitting = [s for s in speeds if config.label_frames(int(seconds / s * SAMPLING_RATE)) >= frames_needed(letters)]
         takes = tuple(Take(clip, seconds, speed) for speed in (fitting if fitting and not language else [1.0]))
-        examples.append(Example(takes, text, labels, row["origin"], language))
+        named = config.identified_dialects and row.get("dialect")
+        dialect = find_label(named, config.identified_dialects, "dialect", row["origin"]) if named else -1
+        examples.append(Example(takes, text, labels, row["origin"], language, dialect))
     return examples
 
 
@@ -73,6 +77,7 @@ class CachedExamples(torch.utils.data.Dataset):
             "prefix": self._store.batch([self.examples[index].takes[take] for index, take in items]),
             "labels": torch.tensor(pad_labels([example.labels for example in examples])),
             "language_ids": torch.tensor([example.language for example in examples]),
+            "dialect_ids": torch.tensor([example.dialect for example in examples]),
         }
 
 

@@ -69,7 +69,7 @@ class DevScores:
         scores: What `evaluation.metrics.score` gives.
         intervals: What `evaluation.intervals.bootstrap_interval` gives.
         kind: Whether the speakers were heard in training, as `corpus.Split.kind` says it.
-        accuracies: The share of utterances whose "language" was recognised, if the model identifies it.
+        accuracies: The share of utterances whose "language" or "dialect" was recognised, where the model names it.
     """
 
     scores: Mapping[str, Any]
@@ -128,6 +128,8 @@ def _parts(config: IsoglossConfig) -> list[str]:
             "pools its languages" if config.conditioning == "none" else "predicts the language, or takes `language=`"
         )
         sentences.append(f"It {manner}. The error rates are for {_text(languages[0])}.")
+    if config.identified_dialects:
+        sentences.append(f"It also names the dialect: {_text(config.identified_dialects)}.")
     if config.adapter_sources:
         sentences.append(f"It fuses adapters that were first trained on {_text(config.adapter_sources)}.")
     if not config.backbone_saved:

@@ -25,6 +25,7 @@ RUN_FILE = "run.json"
 
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 _ARGUMENTS = (
+    "averaged_checkpoints",
     "batch_seconds",
     "batch_utterances",
     "donor_fade",
@@ -104,7 +105,7 @@ def trained_weights(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {
         name: value
         for name, value in model.state_dict().items()
-        if name in trains or ("encoder" not in name.split(".")[:3] and name.endswith(_STATISTICS))
+        if name in trains or (not name.startswith("encoder.") and name.endswith(_STATISTICS))
     }
 
 
@@ -148,7 +149,9 @@ def _seal(checkpoint: Path, run: Mapping[str, Any]) -> None:
 
 
 def _digest(examples: Sequence[Example]) -> str:
-    return _hash(sorted((example.takes[0].fingerprint, example.text, example.language) for example in examples))
+    return _hash(
+        sorted((example.takes[0].fingerprint, example.text, example.language, example.dialect) for example in examples)
+    )
 
 
 def _hash(value: object) -> str:

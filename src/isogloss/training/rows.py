@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from datasets import Dataset
 
 from isogloss.corpus import check_corpus
 from isogloss.errors import IsoglossError
-from isogloss.processing.processor import IsoglossProcessor
+from isogloss.processing.columns import column, corpus_labels, find_label, origins
+from isogloss.processing.normalizer import Normalizer
 
 logger = logging.getLogger(__name__)
 
@@ -30,20 +32,13 @@ class Checked:
 
 def usable_rows(
     corpus: Dataset,
-    processor: IsoglossProcessor,
+    normalizer: Normalizer,
     frames: Callable[[int], int],
     max_seconds: float,
     exclude_overlaps: bool = False,
 ) -> Dataset:
     """The rows that can be trained on, with a `duration` column. The others are named and counted in a warning."""
-    tag = bool(processor.alphabet.languages)  # It takes a frame.
-    report = check_corpus(
-        corpus,
-        processor.normalizer,
-        frames=lambda samples: max(0, frames(samples) - tag),
-        max_seconds=max_seconds,
-        exclude_overlaps=exclude_overlaps,
-    )
+    report = check_corpus(corpus, normalizer, frames=frames, max_seconds=max_seconds, exclude_overlaps=exclude_overlaps)
     reasons = [str(problem) for problem in report.problems if problem.excluded]
     report_exclusions(reasons, len(corpus) - report.utterances, len(corpus))
     return report.usable
@@ -55,6 +50,24 @@ def require_target(languages: Sequence[str], ids: Sequence[int], what: str) -> N
         raise IsoglossError(
             f"The {what} has no usable row in {languages[0]}, which is the target because it comes first in the "
             "training data. Add such rows, or put the language that you want first."
+        )
+
+
+def check_dialects(train: Dataset, dev: Dataset | None, known: Sequence[str] = ()) -> None:
+    """Refuse a dev dialect that is neither in `train` nor `known`, and warn of those that one voice stands for."""
+    dialects = corpus_labels(train, "dialect")
+    for dialect, origin in zip(column(dev, "dialect"), origins(dev), strict=True) if dev else ():
+        if dialect:
+            find_label(dialect, list(dict.fromkeys([*known, *dialects])), "dialect", origin)
+    speakers = defaultdict(set)
+    for dialect, speaker in zip(column(train, "dialect"), column(train, "speaker"), strict=True):
+        speakers[dialect and dialect.casefold()].add(speaker)
+    if "speaker" not in train.column_names:
+        logger.warning("The corpus has no speaker column, so the dev score may reflect known voices, not dialects.")
+    elif lonely := [dialect for dialect in dialects if len(speakers[dialect.casefold()]) == 1]:
+        logger.warning(
+            f"Training has only one speaker of {', '.join(lonely)}, so the model will learn the voice rather than the "
+            "dialect. Add speakers before you trust its dialects."
         )
 
 

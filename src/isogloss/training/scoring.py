@@ -32,6 +32,11 @@ def score_examples(asr: IsoglossPipeline, examples: Sequence[Example], kind: str
     accuracies = {}
     if asr.model.conditioning is not None:
         accuracies["language"] = float(np.mean([one.language == languages[example.language] for example, one in pairs]))
+    dialects = asr.model.config.identified_dialects
+    if dialects and (
+        named := [one.dialect == dialects[example.dialect] for example, one in pairs if example.dialect >= 0]
+    ):
+        accuracies["dialect"] = float(np.mean(named))
     return DevScores(score(references, hypotheses), bootstrap_interval(references, hypotheses), kind, accuracies)
 
 

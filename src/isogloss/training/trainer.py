@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from datasets import Dataset
-from transformers import EvalPrediction, PrinterCallback, ProgressCallback
+from transformers import EarlyStoppingCallback, EvalPrediction, PrinterCallback, ProgressCallback
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput, unwrap_peft_model
 
 from isogloss.corpus import load_corpus
@@ -28,13 +28,14 @@ from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.columns import corpus_labels
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.training.arguments import IsoglossTrainingArguments
+from isogloss.training.averaging import CheckpointAveraging
 from isogloss.training.batches import CachedLoader, Example, make_examples
 from isogloss.training.callbacks import NoiseWarmup, ProgressBar, TimeLimit
 from isogloss.training.card import DevScores
 from isogloss.training.checkpoints import CheckpointingTrainer, describe_run
 from isogloss.training.optimizer import parameter_groups
 from isogloss.training.publishing import PublishingTrainer
-from isogloss.training.rows import Checked, report_exclusions, require_target, usable_rows
+from isogloss.training.rows import Checked, check_dialects, report_exclusions, require_target, usable_rows
 from isogloss.training.sampling import DurationSampler
 from isogloss.training.scoring import load_for_scoring, score_examples
 
@@ -88,6 +89,13 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
             self.remove_callback(printer)
         for callback in (NoiseWarmup(), self._time_limit, self._bar):
             self.add_callback(callback)
+        if args.patience or args.averaged_checkpoints > 1:
+            if eval_dataset is None or not args.load_best_model_at_end:
+                raise IsoglossError("patience and averaged_checkpoints need one eval_dataset, and saved checkpoints.")
+            if args.patience:
+                self.add_callback(EarlyStoppingCallback(args.patience))
+            if args.averaged_checkpoints > 1:
+                self.add_callback(CheckpointAveraging(self.accelerator))
         self._examples: dict[tuple[int, bool], tuple[Any, list[Example]]] = {}
         self._store: FeatureStore | None = None
 
@@ -119,6 +127,8 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         (train, dev), config = self._all_examples(), self.recognizer.config
         # A model does best on pieces as long as its training utterances. Very short ones would cut through words.
         config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
+        labels, dialects = [example.labels for example in train], [example.dialect for example in train]
+        self.recognizer.learn_from(labels, dialects, self.processing_class.alphabet.space)
         return describe_run(train, dev, self.processing_class.alphabet, config, self.args)
 
     def _all_examples(self) -> tuple[list[Example], list[Example]]:
@@ -152,8 +162,10 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
             corpus = source.rows if isinstance(source, Checked) else None
             if corpus is None:
                 limit = self.args.max_utterance_seconds
-                corpus = usable_rows(load_corpus(source), processor, config.frames, limit)
+                corpus = usable_rows(load_corpus(source), processor.normalizer, config.label_frames, limit)
             examples = make_examples(corpus, processor, config, self.args.speeds if training else (1.0,))
+            if training and config.identified_dialects and not isinstance(source, Checked):
+                check_dialects(corpus, None)
             if training:
                 _refuse_unknown_letters(examples, processor)
                 examples.sort(key=lambda example: (example.takes[0].fingerprint, example.text))
@@ -242,10 +254,12 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
             total, labels = total + output.loss.item(), labels + int((batch["labels"] >= 0).sum())
             for (index, _), row, length in zip(items, output.logits.argmax(-1).cpu(), output.lengths, strict=True):
                 ids[index] = row[:length].numpy()
-            for name in ("language",):
+            for name in ("language", "dialect"):
                 if (probabilities := output.get(f"{name}_probabilities")) is not None:
                     true = batch[f"{name}_ids"]
                     right[f"{name}_accuracy"] += (probabilities.argmax(-1).cpu() == true)[true >= 0].tolist()
+            if (hits := output.get("decoder_hits")) is not None:
+                right["decoder_accuracy"] += (torch.arange(int(hits[1])) < int(hits[0])).tolist()
         accuracies = {name: float(np.mean(outcomes)) for name, outcomes in right.items() if outcomes}
         return [ids[index] for index in range(len(ids))], total / max(labels, 1), accuracies
 

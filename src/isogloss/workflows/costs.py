@@ -58,6 +58,7 @@ class Costs:
         tuned_layers: int,
         trains_layers: bool,
         head_width: int,
+        head_cost: float,
         symbols: int,
         speech_seconds: float,
         utterance_seconds: float,
@@ -81,7 +82,7 @@ class Costs:
         exact = _AUDIO_SECONDS + (front + layers * layer) / (hardware.exact_rate * _ENCODER_EFFICIENCY)
         encoded, levels = speech_seconds * speeds + donor_seconds, 1 + bool(head_share)
         heard = speech_seconds + min(donor_seconds, donor_weight * speech_seconds)
-        head_epoch = heard * (3 * head + _STEP_SECONDS / batch_seconds)
+        head_epoch = heard * head_cost * (3 * head + _STEP_SECONDS / batch_seconds)
         return cls(
             encoding=encoded * (frozen + tuned * bool(head_share)),
             epoch=head_epoch + (1 - head_share) * heard * (3.5 if trains_layers else 2.3) * tuned,

@@ -12,9 +12,9 @@ from datasets import Dataset
 
 from isogloss.errors import IsoglossError
 from isogloss.evaluation.identification import identification_scores, scores_by
-from isogloss.evaluation.intervals import bootstrap_interval
+from isogloss.evaluation.intervals import Groups, bootstrap_interval, speaker_groups
 from isogloss.evaluation.metrics import score
-from isogloss.processing.columns import column, corpus_labels, normalized_texts
+from isogloss.processing.columns import column, corpus_labels, find_label, normalized_texts
 from isogloss.processing.normalizer import Normalizer
 from isogloss.transcript import Transcript
 from isogloss.workflows.transcribe import transcribe_corpus
@@ -22,6 +22,8 @@ from isogloss.workflows.transcribe import transcribe_corpus
 if TYPE_CHECKING:
     from isogloss.inference.options import DecodingOptions
     from isogloss.inference.pipeline import IsoglossPipeline
+
+IDENTIFIED = ("language", "dialect")
 
 
 def evaluate_corpus(asr: IsoglossPipeline, corpus: Dataset, options: DecodingOptions) -> dict[str, Any]:
@@ -54,14 +56,31 @@ def score_transcripts(
     failed, corpus, heard = len(corpus) - len(rows), corpus.select(rows), [transcripts[row] for row in rows]
     references, hypotheses = scored_texts(corpus, heard, normalizer)
     scores = score(references, hypotheses, map(normalizer, hotwords))
-    intervals = {f"{name}_interval": span for name, span in bootstrap_interval(references, hypotheses).items()}
-    more: dict[str, Any] = {"failed": failed}
-    languages = column(corpus, "language")
-    if any(one.language_probability is not None for one in heard):
-        more |= identification_scores("language", languages, [one.language for one in heard], references, hypotheses)
-    if len(corpus_labels(corpus)) > 1:
-        more["by_language"] = scores_by(languages, references, hypotheses)
-    return scores | intervals | more
+    groups = groups_of(corpus)
+    spans = bootstrap_interval(references, hypotheses, groups)
+    more: dict[str, Any] = {f"{name}_interval": span for name, span in spans.items()}
+    more |= {"resampled": "utterance" if groups is None else "speaker", "failed": failed}
+    for name in IDENTIFIED:
+        true = column(corpus, name)
+        if was_predicted(name, heard):
+            more |= identification_scores(
+                name, true, [getattr(one, name) for one in heard], references, hypotheses, groups
+            )
+        if len(labels := corpus_labels(corpus, name)) > 1:
+            more[f"by_{name}"] = scores_by(
+                [one and labels[find_label(one, labels)] for one in true], references, hypotheses
+            )
+    return scores | more
+
+
+def groups_of(corpus: Dataset) -> Groups:
+    """What a bootstrap over the corpus should resample."""
+    return speaker_groups(column(corpus, "speaker"), len(corpus_labels(corpus, "dialect")) > 1)
+
+
+def was_predicted(name: str, transcripts: Iterable[Transcript]) -> bool:
+    """Whether the model chose the transcripts' language or dialect, rather than knowing only one or being told."""
+    return any((one.language_probability if name == "language" else one.dialect) is not None for one in transcripts)
 
 
 def scored_texts(

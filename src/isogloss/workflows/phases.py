@@ -24,7 +24,7 @@ from isogloss.training.trainer import IsoglossTrainer
 from isogloss.workflows.plan import Plan
 
 _HEAD_FILE = "head.safetensors"
-_LATER_RATE = 1 / 3  # of the first phase's, for a head that has already learned
+_LATER_RATE = 0.1  # of the first phase's, for a head that has already learned
 _TUNED_SAVES = 0.2  # Scoring a tuned encoder is slow, so it happens half as often.
 
 

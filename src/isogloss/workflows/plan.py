@@ -21,8 +21,8 @@ _DEPTHS = (24, 16, 12, 8, 6, 4)
 _FEWEST_PERTURBED_LAYERS = 6
 _ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.
-_EPOCHS = {"head": 100, "adapters": 70}  # for 20 minutes of speech
-_ADAPTER_HEAD_SHARE = 0.85
+_EPOCHS = {"head": 100, "adapters": 60}  # for 20 minutes of speech
+_ADAPTER_HEAD_SHARE = 0.9
 _LEAST_DONOR_SECONDS, _DONOR_MULTIPLE = 1800, 3  # Donor speech beyond both is heard too seldom to repay its encoding.
 
 
@@ -126,6 +126,7 @@ class Job:
         symbols: The size of the alphabet.
         utterance_seconds: The length of the utterance that a typical second of speech is in.
         donor_seconds: The training speech in other languages.
+        head_cost: A step after the encoder, as a multiple of the CTC model's.
         start: "new" for a new model; to continue one, whose depth is then settled, "ours", or "stock" if its head
             is a stock checkpoint's.
         layers, tune, tuned_layers, epochs, max_steps, max_minutes, seed: What the user asked for.
@@ -141,6 +142,7 @@ class Job:
     symbols: int
     utterance_seconds: float = 4.0
     donor_seconds: float = 0.0
+    head_cost: float = 1.0
     start: str = "new"
     layers: int | None = None
     tune: str | None = None
@@ -197,6 +199,7 @@ def plan_costs(plan: Plan, job: Job, hardware: Hardware) -> Costs:
         tuned_layers=tuned,
         trains_layers=plan.tune == "full",
         head_width=plan.context_size or 192,
+        head_cost=job.head_cost,
         symbols=job.symbols,
         speech_seconds=job.speech_seconds * plan.share,
         utterance_seconds=job.utterance_seconds,
@@ -241,7 +244,11 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
                 head_share=head_share,
                 **donors,
                 batch_seconds=min(batch, most_batch_seconds(job.encoder, tuned, hardware)),
-                learning_rate=3e-3 if job.start == "new" else 1e-3,
+                learning_rate=3e-3
+                if job.start == "new"
+                else 3e-4
+                if (job.start, tune) == ("ours", "adapters")
+                else 1e-3,
                 encoder_learning_rate=ENCODER_LEARNING_RATES.get(tune),
                 epochs=None if job.max_steps else job.epochs or epochs,
                 max_steps=job.max_steps,

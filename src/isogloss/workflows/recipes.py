@@ -12,6 +12,8 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from isogloss.configuration.checkpoints import read_config
+from isogloss.configuration.families import depth_of
 from isogloss.errors import IsoglossError
 from isogloss.processing.files import read_text
 from isogloss.workflows.request import LENGTHS, SETTLED_BY_A_MODEL, TrainingRequest
@@ -23,9 +25,9 @@ _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("learning_rate", "encoder_learning_rate", "weight_decay", "warmup_steps", "max_grad_norm"), float),
     **dict.fromkeys(("adam_beta1", "adam_beta2", "adam_epsilon", "save_steps"), float),
     **dict.fromkeys(("batch_seconds", "donor_fade", "noise_warmup_epochs"), float),
-    **dict.fromkeys(("batch_utterances", "gradient_accumulation_steps"), int),
+    **dict.fromkeys(("batch_utterances", "gradient_accumulation_steps", "patience", "averaged_checkpoints"), int),
     **dict.fromkeys(("activation_checkpointing", "bf16", "fp16"), bool),
-    **dict.fromkeys(("lr_scheduler_type", "optim", "metric_for_best_model"), str),
+    **dict.fromkeys(("lr_scheduler_type", "optim", "save_strategy", "metric_for_best_model"), str),
     "speeds": tuple[float, ...],
 }
 _SOURCES = ("encoder", "init", "context_from")
@@ -83,14 +85,25 @@ def with_recipe(request: TrainingRequest) -> TrainingRequest:
     """`request` with its recipe's settings wherever it has none of its own."""
     if request.recipe is None:
         return request
-    known = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
-    path = known.get(request.recipe, Path(request.recipe))
-    if not path.is_file():
-        raise IsoglossError(f"There is no recipe {request.recipe}. Give a YAML file, or one of: {', '.join(known)}.")
-    blank = TrainingRequest((), Path())
+    blank, recipe = TrainingRequest((), Path()), _read_recipe(request.recipe, Path())
     own = {field.name: getattr(request, field.name) for field in fields(request)}
     given = {name: value for name, value in own.items() if value != getattr(blank, name) and name != "recipe"}
-    return replace(blank, **overlaid(training_settings(read_yaml(path), str(path), path.parent), given))
+    if request.encoder and isinstance(recipe.get("layers"), int):  # Another encoder may have fewer.
+        recipe["layers"] = min(recipe["layers"], depth_of(read_config(request.encoder)))
+    return replace(blank, **overlaid(recipe, given))
+
+
+def _read_recipe(name: str, folder: Path, readers: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A recipe's settings, over those of the recipe that it names in turn."""
+    known = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    path = known.get(name, folder / name)
+    if not path.is_file():
+        raise IsoglossError(f"There is no recipe {name}. Give a YAML file, or one of: {', '.join(known)}.")
+    if path.resolve() in readers:
+        raise IsoglossError(f"The recipe {path} builds on itself. Remove its `recipe` line.")
+    settings = training_settings(read_yaml(path), str(path), path.parent, {"recipe": str})
+    below = settings.pop("recipe", None)
+    return overlaid(_read_recipe(below, path.parent, (*readers, path.resolve())) if below else {}, settings)
 
 
 def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,7 +118,7 @@ def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, An
 
 
 def _config_types() -> dict[str, Any]:
-    from isogloss.configuration.config import IsoglossConfig
+    from isogloss.configuration.joint import IsoglossJointConfig
 
-    hints = {field.name: field.type for field in fields(IsoglossConfig)}
-    return {name: hints[name] for name in IsoglossConfig.chosen_settings()}
+    hints = {field.name: field.type for field in fields(IsoglossJointConfig)}
+    return {name: hints[name] for name in IsoglossJointConfig.chosen_settings()}

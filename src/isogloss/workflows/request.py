@@ -40,6 +40,7 @@ class TrainingRequest:
     output: Path
     dev: Source | Sequence[Source] | None = None
     recipe: str | None = None
+    model: Literal["ctc", "joint"] | None = None
     encoder: str | None = None
     init: str | None = None
     layers: int | Literal["all"] | None = None
@@ -82,7 +83,7 @@ class TrainingRequest:
             raise IsoglossError(f"--donor-weight must be more than 0, not {self.donor_weight}.")
         if self.head_share is not None and not 0 <= self.head_share < 1:
             raise IsoglossError(f"--head-share must be from 0 to under 1, not {self.head_share}.")
-        self._refuse_clashes("init", *SETTLED_BY_A_MODEL, "case", "fuse", "context_from", "config")
+        self._refuse_clashes("init", *SETTLED_BY_A_MODEL, "model", "case", "fuse", "context_from", "config")
         self._refuse_clashes("fuse", *SETTLED_BY_A_MODEL, "tuned_layers")
         self._refuse_clashes("context_from", *SETTLED_BY_A_MODEL)
         if not 0 <= self.seed < 2**32:

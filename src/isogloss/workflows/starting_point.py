@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import copy
 import time
 
 import torch
@@ -10,20 +10,17 @@ from datasets import Dataset
 
 from isogloss.configuration.checkpoints import download_weights, read_config
 from isogloss.configuration.config import IsoglossConfig
-from isogloss.configuration.families import DEFAULT_ENCODER, check_depth, count_frames, depth_of
+from isogloss.configuration.families import DEFAULT_ENCODER, check_depth, depth_of
 from isogloss.errors import IsoglossError
 from isogloss.hub import hub_name
-from isogloss.modeling.auto import load_model
+from isogloss.modeling.auto import MODELS, load_model
 from isogloss.modeling.backbone import locate_backbone, read_own_config
 from isogloss.modeling.base import IsoglossModel
-from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.modeling.loading import require_ctc_head
 from isogloss.modeling.transfer import fusion_settings
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.workflows.plan import Plan
 from isogloss.workflows.request import TrainingRequest
-
-logger = logging.getLogger(__name__)
 
 
 class StartingPoint:
@@ -39,7 +36,7 @@ class StartingPoint:
     """
 
     def __init__(self, request: TrainingRequest) -> None:
-        self._request = request
+        self._request, self._class = request, MODELS[request.model or "ctc"]
         self._lender = request.context_from or next(iter(request.fuse), None)
         self._source = request.init or self._lender or request.encoder or DEFAULT_ENCODER
         config = self._config = read_own_config(self._lender) if self._lender else read_config(self._source)
@@ -60,9 +57,18 @@ class StartingPoint:
         self.tune = request.tune or ("adapters" if adapted else None)
         self.tuned_layers = request.tuned_layers or (adapted if self.tune == "adapters" else 0) or None
 
-    def frames(self, samples: int) -> int:
-        """The number of frames of logits for a clip of `samples` samples."""
-        return count_frames(self.encoder_config, samples, closing=self.kind != "new")
+    def draft_config(self, processor: IsoglossProcessor) -> IsoglossConfig:
+        """The model's config as far as it is known before the plan: enough to count frames, and to refuse a mistake."""
+        request, found = self._request, self._config
+        kind = type(found) if request.init and isinstance(found, IsoglossConfig) else self._class.config_class
+        kind.check_settings(request.config)
+        encoder = copy.deepcopy(self.encoder_config)
+        if self.kind == "new":
+            encoder.add_adapter = False  # It would follow the uncut last layer.
+        earlier = found.settings() if request.init and isinstance(found, IsoglossConfig) else {}
+        shape = {name: value for name, value in request.config.items() if name not in ("mix_layers", "freeze_adapters")}
+        chosen = {"conditioning": request.conditioning} if request.conditioning else {}
+        return kind(**earlier | shape | kind.settings_for(processor) | chosen | {"encoder_config": encoder})
 
     def download(self) -> float:
         """Fetch the weights if they are not here yet. Returns the seconds that took, which no time limit counts."""
@@ -97,7 +103,7 @@ class StartingPoint:
             settings["conditioning"] = request.conditioning
         if self._lender:
             context = True if request.context_from is None else request.context_from
-            return IsoglossForCTC.from_adapters(request.fuse, processor, context, **settings)
-        return IsoglossForCTC.from_encoder(
+            return self._class.from_adapters(request.fuse, processor, context, **settings)
+        return self._class.from_encoder(
             self._source, processor, plan.layers, **{"context_size": plan.context_size} | settings
         )

@@ -11,26 +11,24 @@ import time
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset, concatenate_datasets
+from datasets import concatenate_datasets
 from transformers import set_seed
 
 from isogloss.configuration.config import IsoglossConfig
+from isogloss.configuration.joint import IsoglossJointConfig
 from isogloss.corpus import Split, load_corpus
 from isogloss.errors import IsoglossError
-from isogloss.evaluation.metrics import score
 from isogloss.features.cache import cache_limit
 from isogloss.hub import PLAN_FILE, prepare_repository, push_folder
-from isogloss.inference.options import save_default_lm
-from isogloss.inference.pipeline import IsoglossPipeline
 from isogloss.modeling.base import IsoglossModel
-from isogloss.processing.columns import normalized_texts
 from isogloss.processing.files import write_json
-from isogloss.training.batches import Example, make_examples
+from isogloss.training.batches import make_examples
 from isogloss.training.card import write_card
 from isogloss.training.checkpoints import refuse_changes
 from isogloss.training.hardware import Hardware
-from isogloss.training.rows import Checked
-from isogloss.training.scoring import language_logits, load_for_scoring, score_examples
+from isogloss.training.rows import Checked, check_dialects
+from isogloss.training.scoring import load_for_scoring, score_examples
+from isogloss.workflows.default_decoding import choose_decoding
 from isogloss.workflows.output_folder import OutputFolder
 from isogloss.workflows.phases import Phases
 from isogloss.workflows.plan import Job, Plan, make_plan, plan_costs
@@ -51,6 +49,7 @@ logger = logging.getLogger(__name__)
 _REQUEST_FILE = "request.json"
 _LM_SHARE, _MOST_LM_SECONDS = 0.04, 120.0  # of the time limit, kept for tuning the n-gram model
 _MARGIN_SHARE = 0.02
+_JOINT_COST = 2.0
 _PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate")
 
 
@@ -70,10 +69,10 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
         dev = None if request.dev is None else load_corpus(request.dev, tier=request.tier, channel=request.channel)
         start = StartingPoint(request)
         processor = start.processor_for(corpus)
-        IsoglossConfig.check_conditioning(
-            request.conditioning or "none", [one.tag for one in processor.alphabet.languages]
-        )
-        split = prepare_split(corpus, dev, processor, start.frames, request)
+        config = start.draft_config(processor)
+        split = prepare_split(corpus, dev, processor, config.label_frames, request)
+        if start.draft_config(start.processor_for(split.train)).identified_dialects:
+            check_dialects(split.train, split.dev, config.identified_dialects if request.init else ())
         if request.push_to_hub:  # A refusal should come before the work, not after it.
             repo_id = prepare_repository(request.push_to_hub, public=request.public)
         _Run(request, output, start, split, started + start.download(), repo_id).complete()
@@ -134,6 +133,7 @@ class _Run:
             utterance_seconds=typical_seconds(self.split.train),
             donor_seconds=donor_seconds,
             start=start.kind,
+            head_cost=_head_cost(start.draft_config(self.processor)),
             fixed={name: value for name, value in fixed.items() if value is not None},
             spent_seconds=spent,
             cache_bytes=cache_limit(),
@@ -207,36 +207,12 @@ class _Run:
         settings = self.plan.to_dict() | results
         write_json(staging / PLAN_FILE, settings | {"dev": dev.rates() | accuracies | {"kind": dev.kind}})
         write_card(staging, config, settings, dev, self.repo_id)
-        if self.request.greedy:
-            return
-        # A pooled model cannot tell its languages apart, so its one n-gram model must know them all.
-        texts = [self.split.train] if asr.model.conditioning is None else [self.target, *self.donors]
-        for language, rows in enumerate(texts):
-            own = [example for example in examples if example.language == language]
-            if own:
-                self._add_lm(asr, language, rows, own)
+        choose_decoding(asr, staging, self.split.train, examples, self.request.greedy, self.deadline)
 
-    def _add_lm(self, asr: IsoglossPipeline, language: int, rows: Dataset, dev: list[Example]) -> None:
-        from isogloss.decoding.tuning import tune_lm
 
-        of = "" if asr.model.conditioning is None else f" for {self.processor.languages[language]}"
-        if self.deadline is not None and time.monotonic() > self.deadline:
-            logger.info(f"No time was left to tune an n-gram model{of}, so decoding is greedy.")
-            return
-        alphabet, normalizer = self.processor.alphabet, self.processor.normalizer
-        logits = language_logits(asr, dev, language)
-        references = [example.text for example in dev[: len(logits)]]
-        sentences = normalized_texts(rows, normalizer)
-        tuned = tune_lm(sentences, logits, references, alphabet, normalizer, deadline=self.deadline)
-        if tuned is None:
-            logger.info(f"No n-gram model of the training text was found to help{of}, so decoding is greedy.")
-            return
-        save_default_lm(self.output.staging, tuned.lm, tuned.settings, language)
-        measure = "CER" if score(references, references)["wer"] is None else "WER"
-        logger.info(
-            f"A {tuned.lm.unit} {tuned.lm.order}-gram model of the training text{of}, tuned on the dev set, takes its "
-            f"{measure} from {tuned.greedy_error:.1%} to {tuned.error:.1%}. It is the default; --greedy turns it off."
-        )
+def _head_cost(config: IsoglossConfig) -> float:
+    """A step after the encoder, as a multiple of the CTC model's."""
+    return _JOINT_COST if isinstance(config, IsoglossJointConfig) else 1.0
 
 
 def _report_backbone(model: IsoglossModel) -> None:

@@ -37,7 +37,7 @@ def prepare_split(
     """
 
     def usable(rows: Dataset, what: str) -> list[Dataset]:
-        rows = usable_rows(rows, processor, frames, MAX_UTTERANCE_SECONDS, request.exclude_overlaps)
+        rows = usable_rows(rows, processor.normalizer, frames, MAX_UTTERANCE_SECONDS, request.exclude_overlaps)
         require_target(processor.languages, row_languages(rows, processor.languages), what)
         return by_language(rows, processor.languages)
 

@@ -32,6 +32,8 @@ def _record(transcript: Transcript) -> dict[str, Any]:
         "language": transcript.language,
         "language_probability": _rounded(transcript.language_probability),
         "dialect": transcript.dialect,
+        "dialect_probabilities": transcript.dialect_probabilities
+        and {name: _rounded(value) for name, value in transcript.dialect_probabilities.items()},
         "score": _rounded(transcript.score),
         "replacements": [_replacement_record(one) for one in transcript.replacements] or None,
         "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,

@@ -29,8 +29,8 @@ _DATA = {"train": _Paths, "donors": _Paths, "dev": _Paths, "recipe": str}
 _OWN = {"seeds": _STUDY["seeds"], "subsets": _STUDY["subsets"], "decoding": dict, "baseline": str}
 _DECODING = {
     **dict.fromkeys(("row_languages", "any_letters", "greedy"), bool),
-    **dict.fromkeys(("hotword_weight", "lm_weight"), float),
-    **{"language": str, "beam_width": int},
+    **dict.fromkeys(("ctc_weight", "lm_weight"), float),
+    **{"language": str, "search": str, "beam_width": int},
 }
 _NAME = re.compile(r"\w[\w .+-]*(?<![ .])")  # It becomes a folder's name.
 

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from isogloss.evaluation.identification import identification_scores
+from isogloss.evaluation.intervals import sum_by_group
 from isogloss.evaluation.metrics import count_errors, error_rate
 from isogloss.evaluation.significance import compare_runs
 from isogloss.processing.columns import column
 from isogloss.transcript import Transcript
 from isogloss.workflows.compare.runs import Result, Runner
 from isogloss.workflows.compare.study import Study
-from isogloss.workflows.evaluate import scored_texts
-
-_IDENTIFIED = {"language": "language_probability", "dialect": "dialect"}  # each with the field that shows a prediction
+from isogloss.workflows.evaluate import IDENTIFIED, groups_of, scored_texts, was_predicted
 
 
 def summarise(study: Study, runner: Runner) -> list[dict[str, Any]]:
@@ -43,13 +42,14 @@ class _Scored:
         self.result = result
         self.heard = [Transcript(**fields) for fields in result["transcripts"]]
         self.references, self.hypotheses = scored_texts(runner.test, self.heard, study.normalizer)
-        self.counts = count_errors(self.references, self.hypotheses)
-        self.true = {name: column(runner.test, name) for name in _IDENTIFIED}
+        counts, groups = count_errors(self.references, self.hypotheses), groups_of(runner.test)
+        self.counts = {name: sum_by_group(own, groups) for name, own in counts.items()}
+        self.true = {name: column(runner.test, name) for name in IDENTIFIED}
 
     def identification(self, name: str, others: Sequence[_Scored] = ()) -> dict[str, Any]:
         """The scores of `name` over this run and `others` together, if the model predicted it."""
         runs = [self, *others]
-        if all(getattr(one, _IDENTIFIED[name]) is None for one in self.heard):
+        if not was_predicted(name, self.heard):
             return {}
         predicted = [getattr(one, name) for run in runs for one in run.heard]
         hypotheses = [text for run in runs for text in run.hypotheses]
@@ -63,7 +63,7 @@ def _describe(runs: Sequence[_Scored]) -> dict[str, Any]:
     values["dev_cer"] = [run.result["plan"]["dev"]["cer"] for run in runs]
     values["minutes"] = [run.result["minutes"] for run in runs]
     splits = {}
-    for name in _IDENTIFIED:
+    for name in IDENTIFIED:
         if pooled := runs[0].identification(name, runs[1:]):
             each = [run.identification(name) for run in runs]
             for key in (f"{name}_accuracy", f"{name}_balanced_accuracy"):

@@ -1,0 +1,2 @@
+recipe: joint-respin
+config: {system: asr-did-rob, roberta_feed_forward: 3072}

@@ -1,0 +1,2 @@
+recipe: joint-respin
+config: {system: asr-rob}

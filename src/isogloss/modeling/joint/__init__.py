@@ -1,0 +1,1 @@
+"""The joint model of speech recognition and dialect identification, and its blocks."""

@@ -1,0 +1,157 @@
+"""The dialect branch: from the Conformer's output and the CTC head's to the dialect's logits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from transformers import RobertaConfig, RobertaModel
+
+from isogloss.configuration.joint import IsoglossJointConfig
+from isogloss.modeling.joint.layers import AttentionEncoder, MaskedBatchNorm
+from isogloss.modeling.operations import Dropout, frame_mask, masked_mean
+
+Tensor = torch.Tensor
+
+_LONGEST_SUBWORD, _RAREST_SUBWORD = 5, 5
+
+
+class _Convolution(nn.Module):
+    """A convolution over steps, a batch norm and a GELU."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
+        super().__init__()
+        self.convolution, self.norm = nn.Conv1d(inputs, outputs, kernel, padding=kernel // 2), MaskedBatchNorm(outputs)
+
+    def forward(self, state: Tensor, mask: Tensor) -> Tensor:
+        return functional.gelu(self.norm(self.convolution((state * mask[..., None]).mT).mT, mask))
+
+
+class BottleneckEncoder(nn.Module):
+    """Narrows the state, attends at its narrowest, and widens it again."""
+
+    def __init__(self, config: IsoglossJointConfig) -> None:
+        super().__init__()
+        size = config.dialect_size
+        self.first, self.second = _Convolution(config.context_size, 2 * size, 3), _Convolution(2 * size, size, 3)
+        self.narrow, self.widen = _Convolution(size, size // 2, 1), _Convolution(size // 2, size, 1)
+        self.attention = nn.MultiheadAttention(size // 2, config.attention_heads, config.dropout, batch_first=True)
+        self.norm, self.dropout = nn.LayerNorm(size // 2), Dropout(config.dropout)
+
+    def forward(self, state: Tensor, mask: Tensor) -> Tensor:
+        skip = self.dropout(self.second(self.dropout(self.first(state, mask)), mask))
+        narrow = self.narrow(skip, mask)
+        attended, _ = self.attention(narrow, narrow, narrow, key_padding_mask=~mask, need_weights=False)
+        return self.widen(self.norm(attended), mask) + self.dropout(skip)
+
+
+class Roberta(nn.Module):
+    """An untrained RoBERTa that reads embeddings, and so has no word table."""
+
+    def __init__(self, config: IsoglossJointConfig) -> None:
+        super().__init__()
+        settings = RobertaConfig(
+            vocab_size=3,
+            hidden_size=config.dialect_size,
+            num_hidden_layers=config.dialect_layers,
+            num_attention_heads=config.attention_heads,
+            intermediate_size=config.roberta_feed_forward,
+            max_position_embeddings=config.roberta_positions,
+        )
+        self.model = RobertaModel(settings, add_pooling_layer=False)
+        self.model.embeddings.word_embeddings = None
+
+    def forward(self, embeddings: Tensor, mask: Tensor) -> Tensor:
+        # Steps past the table share its last position.
+        last = self.model.config.max_position_embeddings - 1
+        positions = (torch.arange(mask.shape[1], device=mask.device) + 2).clamp(max=last).expand_as(mask)
+        inputs = {"attention_mask": mask, "position_ids": positions, "token_type_ids": torch.zeros_like(positions)}
+        return self.model(inputs_embeds=embeddings, **inputs, use_cache=False).last_hidden_state
+
+
+class PosteriorEncoder(nn.Module):
+    """A RoBERTa over every step's CTC posteriors."""
+
+    def __init__(self, config: IsoglossJointConfig) -> None:
+        super().__init__()
+        self.embedding, self.dropout = nn.Linear(config.vocab_size, config.dialect_size), Dropout(config.dropout)
+        self.roberta, self.norm = Roberta(config), nn.LayerNorm(config.dialect_size)
+
+    def forward(self, posteriors: Tensor, mask: Tensor) -> Tensor:
+        return self.norm(self.roberta(self.dropout(functional.gelu(self.embedding(posteriors))), mask))
+
+
+class DialectBranch(nn.Module):
+    """The bottleneck encoder, the posterior encoder, or both with their gate and the dialect embedding."""
+
+    def __init__(self, config: IsoglossJointConfig) -> None:
+        super().__init__()
+        size, dialects, blocks = config.dialect_size, len(config.dialects or ()), config.blocks
+        self.bottleneck = BottleneckEncoder(config) if blocks.bottleneck else None
+        self.posterior = PosteriorEncoder(config) if blocks.roberta else None
+        self.dropout = Dropout(config.dropout)
+        self.classifier = nn.Sequential(nn.Linear(size, dialects))
+        if blocks.feeds_back:
+            self.gate = nn.Linear(2 * size, size)
+            self.embedder = AttentionEncoder(config, size, 4 * size, nn.Linear(size, size))
+            self.classifier.extend([Dropout(config.dropout), nn.Linear(dialects, dialects)])
+
+    def forward(self, state: Tensor, posteriors: Tensor | None, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, dialects) logits, and the embedding of each step that they are pooled from."""
+        mask = frame_mask(lengths, state.shape[1])
+        readers = ((self.bottleneck, state), (self.posterior, posteriors))
+        embedding, *others = (encoder(inputs, mask) for encoder, inputs in readers if encoder is not None)
+        if others:
+            gate = self.gate(torch.cat([embedding, others[0]], -1)).sigmoid()
+            embedding = self.embedder(gate * others[0] + (1 - gate) * embedding, mask, drop_before=True)
+        return self.classifier(self.dropout(masked_mean(embedding, lengths))), embedding
+
+
+class TextClassifier(nn.Module):
+    """ASR-DID-ROB's: a RoBERTa over the subwords of the best CTC tokens, joined with the dialect tokens' logits."""
+
+    def __init__(self, config: IsoglossJointConfig) -> None:
+        super().__init__()
+        self.config, dialects = config, config.dialect_tags
+        self.embedding = nn.Embedding(config.subword_count + config.vocab_size, config.dialect_size)
+        self.roberta = Roberta(config)
+        self.from_text, self.classifier = nn.Linear(config.dialect_size, dialects), nn.Linear(2 * dialects, dialects)
+
+    def forward(self, tag_logits: Tensor, logits: Tensor, lengths: Tensor) -> Tensor:
+        config = self.config
+        ids = {tuple(subword): index for index, subword in enumerate(config.subwords or ())}
+        texts = []
+        for best, length in zip(logits.argmax(-1).tolist(), lengths.tolist(), strict=True):
+            letters = [column for column in best[:length] if column != config.blank] or [config.blank]
+            texts.append(lengths.new_tensor(_tokenize(letters, ids, config.subword_count)))
+        tokens, counts = pad_sequence(texts, batch_first=True), lengths.new_tensor(list(map(len, texts)))
+        read = self.roberta(self.embedding(tokens), frame_mask(counts, tokens.shape[1]))
+        return self.classifier(
+            torch.cat([self.from_text(masked_mean(read, counts)), masked_mean(tag_logits, lengths)], -1)
+        )
+
+
+def learn_subwords(texts: Iterable[Sequence[int]], count: int, separators: Iterable[int]) -> list[list[int]]:
+    """The runs of letters that shorten `texts` most. None is rare or crosses a word's edge: they spell no sentence."""
+    runs: Counter[tuple[int, ...]] = Counter()
+    for text in map(tuple, texts):
+        for size in range(2, _LONGEST_SUBWORD + 1):
+            runs.update(text[start : start + size] for start in range(len(text) - size + 1))
+    edges = set(separators)
+    usable = [run for run, seen in runs.items() if seen >= _RAREST_SUBWORD and edges.isdisjoint(run)]
+    return [list(run) for run in sorted(usable, key=lambda run: (-runs[run] * (len(run) - 1), run))[:count]]
+
+
+def _tokenize(letters: list[int], ids: Mapping[tuple[int, ...], int], first_letter: int) -> list[int]:
+    """Longest match first."""
+    tokens, start = [], 0
+    while start < len(letters):
+        runs = (tuple(letters[start : start + size]) for size in range(_LONGEST_SUBWORD, 1, -1))
+        run = next((run for run in runs if run in ids), (letters[start],))
+        tokens.append(ids.get(run, first_letter + run[0]))
+        start += len(run)
+    return tokens

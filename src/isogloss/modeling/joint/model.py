@@ -1,0 +1,238 @@
+"""`IsoglossForJointASRDialect`: one pass gives the transcript and the dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+from torch.nn import functional
+from transformers.utils import can_return_tuple
+
+from isogloss.configuration.joint import IsoglossJointConfig
+from isogloss.errors import IsoglossError
+from isogloss.modeling.base import IsoglossModel, Languages, keeps_corpus_columns
+from isogloss.modeling.context import BranchOutput, ContextLayers, LayerMix
+from isogloss.modeling.ctc import IsoglossOutput
+from isogloss.modeling.joint import losses
+from isogloss.modeling.joint.conformer import Conformer
+from isogloss.modeling.joint.decoder import AttentionDecoder
+from isogloss.modeling.joint.dialect import DialectBranch, TextClassifier, learn_subwords
+from isogloss.modeling.joint.front import ConvolutionFront
+from isogloss.modeling.joint.layers import AttentionEncoder
+from isogloss.modeling.operations import Dropout, ctc_loss, emitted_share, frame_mask, grow
+
+if TYPE_CHECKING:
+    from isogloss.processing.processor import IsoglossProcessor
+
+Tensor = torch.Tensor
+
+
+@dataclass
+class IsoglossJointOutput(IsoglossOutput):
+    """`IsoglossOutput`, whose `loss` is here the mean for an utterance, and the following.
+
+    Attributes:
+        dialect_probabilities: (batch, dialects), unless the system names none.
+        losses: The parts of `loss` before they are weighted: "ctc", "attention" and, with a dialect branch, "dialect".
+        decoder_hits: The tokens that the decoder predicted rightly from the true ones before them, and all tokens.
+        search_logits: `logits` with a column in front for each dialect's tag, if the system has tags.
+        memory: (batch, steps, width), what the decoder attends to.
+        memory_lengths: (batch,)
+    """
+
+    dialect_probabilities: Tensor | None = None
+    losses: dict[str, Tensor] | None = None
+    decoder_hits: Tensor | None = None
+    search_logits: Tensor | None = None
+    memory: Tensor | None = None
+    memory_lengths: Tensor | None = None
+
+
+class IsoglossForJointASRDialect(IsoglossModel):
+    """A recogniser that also names the dialect, and feeds the dialect's embedding back into recognition.
+
+    Its config chooses among the eight systems of arXiv 2607.02862. Padding never changes its results.
+    """
+
+    config_class = IsoglossJointConfig
+    config: IsoglossJointConfig
+    accepts_loss_kwargs = False  # `Trainer` would count labels, and this loss is divided by utterances.
+
+    front: ConvolutionFront | None
+    conformer: Conformer
+    dialect_branch: DialectBranch | None
+    text_classifier: TextClassifier | None
+    feedback: AttentionEncoder | None
+    self_conditioning: nn.Linear | None
+    tag_head: nn.Linear | None
+    decoder: AttentionDecoder
+    dropout: Dropout
+
+    def make_head(self, config: IsoglossJointConfig) -> dict[str, nn.Module | None]:  # type: ignore[override]
+        blocks, width, tags, ours = config.blocks, config.context_size, config.dialect_tags, config.front == "context"
+        inputs = self.encoder.width if config.mix_layers else self.encoder.output_width
+        feedback = None
+        if blocks.feeds_back:
+            joined = width + config.dialect_size
+            projection = (BranchOutput if config.feedback_residual else nn.Linear)(joined, width)
+            feedback = AttentionEncoder(config, joined, config.feedback_feed_forward, projection)
+        return {
+            "mix": LayerMix(config, inputs) if config.mix_layers else None,
+            "context": ContextLayers(config, inputs) if ours else None,
+            "front": None if ours else ConvolutionFront(config, inputs),
+            "conformer": Conformer(config),
+            "self_conditioning": nn.Linear(tags + config.vocab_size, width) if blocks.intermediate == "text" else None,
+            "dialect_branch": DialectBranch(config) if blocks.identifies and not blocks.tagged else None,
+            "text_classifier": TextClassifier(config) if blocks.roberta == "text" else None,
+            "feedback": feedback,
+            "dropout": Dropout(config.dropout if ours else 0),
+            "lm_head": nn.Linear(width, config.vocab_size),
+            "tag_head": nn.Linear(width, tags) if tags else None,
+            "conditioning": self.make_conditioning(config),
+            "decoder": AttentionDecoder(config),
+        }
+
+    def adapt_to(self, processor: IsoglossProcessor, conditioning: str | None = None) -> None:
+        config = self.config
+        if processor.dialects != config.dialects:
+            raise IsoglossError(
+                f"The model knows the dialects {', '.join(config.dialects or ())}, and cannot take on "
+                f"{', '.join(processor.dialects)}. Train a new model, which --context-from can start from this one."
+            )
+        new = len(processor.alphabet) - config.vocab_size
+        super().adapt_to(processor, conditioning)
+        posterior = self.dialect_branch and self.dialect_branch.posterior
+        for module in (
+            self.decoder.embedding,
+            self.decoder.output,
+            self.text_classifier and self.text_classifier.embedding,
+        ):
+            grow(module, new)
+        for module in (self.self_conditioning, posterior and posterior.embedding):
+            grow(module, new, inputs=True)
+
+    def learn_from(self, labels: Sequence[Sequence[int]], dialects: Sequence[int], space: int | None) -> None:
+        config = self.config
+        config.dialect_counts = [dialects.count(index) for index in range(len(config.identified_dialects))] or None
+        if self.text_classifier is not None and config.subwords is None:
+            separators = [*(config.language_tags or ()), *([] if space is None else [space])]
+            config.subwords = learn_subwords(labels, config.subword_count, separators)
+
+    @keeps_corpus_columns("dialect")
+    @can_return_tuple
+    def forward(
+        self,
+        input_values: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        input_features: Tensor | None = None,
+        labels: Tensor | None = None,
+        dialect_ids: Tensor | None = None,
+        language: Languages = None,
+        language_ids: Tensor | None = None,
+        output_fusion_weights: bool = False,
+        prefix: dict[str, Tensor] | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> IsoglossJointOutput:
+        """As `IsoglossForCTC.forward`, and:
+
+        Args:
+            dialect_ids: (batch,), places in `config.dialects`, or -1 where it is unknown. Only the loss reads them.
+            num_items_in_batch: What the summed loss is divided by, in place of the number of utterances.
+        """
+        config, inputs = self.config, input_features if input_values is None else input_values
+        mixed, lengths, weights = self.encode(inputs, attention_mask, prefix, output_fusion_weights, kwargs)
+        language_ids = self.language_ids_of(language, language_ids, lengths)
+        frames, middle = mixed.shape[1], []
+        if self.context is not None:
+            state, *middle = self.context.steps(mixed, lengths, self.training and config.middle_loss_weight > 0)
+            steps = (lengths + 1) // 2
+        else:
+            assert self.front is not None
+            state, steps = self.front(mixed, lengths)
+            frames, lengths = state.shape[1], steps
+            weights = (
+                None
+                if weights is None
+                else weights[:, ::2][:, :frames] * frame_mask(steps, frames)[..., None, None, None]
+            )
+
+        def spell(state: Tensor) -> tuple[Tensor, Tensor | None]:
+            return self._spell(state, frames, lengths, language_ids)
+
+        def posteriors(state: Tensor) -> Tensor:
+            """For each step. Where a step has two frames, its first stands for both."""
+            return spell(state)[0][:, :: 2 if self.context is not None else 1].float().softmax(-1).to(state.dtype)
+
+        mask, conditioner = frame_mask(steps, state.shape[1]), self.self_conditioning
+        state, intermediate = self.conformer(state, mask, conditioner and (lambda one: conditioner(posteriors(one))))
+        memory, dialect_logits = state, None
+        if self.dialect_branch is not None:
+            dialect_logits, embedding = self.dialect_branch(
+                state, posteriors(state) if config.blocks.roberta else None, steps
+            )
+            if self.feedback is not None:
+                fed = self.feedback(torch.cat([state, embedding.detach()], -1), mask)
+                memory = state + fed if config.feedback_residual else fed
+        all_logits, language_probabilities = spell(memory)
+        tag_logits, logits = all_logits.split([config.dialect_tags, config.vocab_size], -1)
+        if self.text_classifier is not None:
+            dialect_logits = self.text_classifier(tag_logits, logits, lengths)
+        outputs: dict[str, Any] = {"search_logits": all_logits, "memory": memory, "memory_lengths": steps}
+        if labels is not None:
+            dialect_ids = torch.full_like(lengths, -1) if dialect_ids is None else dialect_ids
+            tokens = losses.inner_labels(self.own_labels(labels), dialect_ids, config.dialect_tags)
+            # Each further CTC loss is a state, its targets, and its share.
+            further = [(one, tokens, config.middle_loss_weight) for one in middle]
+            if config.blocks.intermediate:
+                targets = tokens if config.blocks.intermediate == "text" else dialect_ids[:, None]
+                further.append((intermediate, targets, config.intermediate_weight))
+            if config.conformer_ctc_weight:
+                further.append((state, tokens, config.conformer_ctc_weight))
+            blank = config.dialect_tags + config.blank
+            parts = {"ctc": ctc_loss(all_logits, lengths, tokens, blank, 1)}
+            for one, targets, share in further:
+                # A row with no target here has no dialect, which is no reason to teach it silence.
+                rows = (targets >= 0).any(1) | (targets is tokens)
+                parts["ctc"] = parts["ctc"].lerp(
+                    ctc_loss(spell(one)[0], lengths * rows, targets, blank, 1), float(share)
+                )
+            parts["attention"], outputs["decoder_hits"] = losses.attention_loss(
+                self.decoder, tokens, memory, steps, config
+            )
+            if dialect_logits is not None:
+                parts["dialect"] = losses.dialect_loss(dialect_logits, dialect_ids, config)
+            outputs |= self._weighted(parts, len(lengths) if num_items_in_batch is None else num_items_in_batch)
+        if dialect_logits is not None:
+            outputs["dialect_probabilities"] = dialect_logits.detach().float().softmax(-1)
+        elif config.dialect_tags and not self.training:
+            outputs["dialect_probabilities"] = self._first_token(all_logits, lengths, memory, steps)
+        if config.dialect_tags:  # To whatever reads the alphabet's columns, a tag is a blank.
+            blanks = torch.cat([tag_logits, logits[..., config.blank, None]], -1).logsumexp(-1, keepdim=True)
+            logits = logits.index_copy(-1, lengths.new_tensor([config.blank]), blanks.to(logits.dtype))
+        shared = {"language_probabilities": language_probabilities, "fusion_weights": weights}
+        return IsoglossJointOutput(logits=logits, lengths=lengths, **shared, **outputs)
+
+    def _spell(self, state: Tensor, frames: int, lengths: Tensor, ids: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """As `spell`, for a state of steps, and with the dialects' tags in front."""
+        state = self.dropout(state if self.context is None else self.context.frames(state, frames))
+        logits, probabilities = self.spell(state, lengths, ids)
+        if self.tag_head is not None:
+            tags = self.tag_head(state).masked_fill(~frame_mask(lengths, frames)[..., None], -1e4)
+            logits = torch.cat([tags.to(logits.dtype), logits], -1)
+        return logits, probabilities
+
+    def _weighted(self, sums: dict[str, Tensor], count: Tensor | int) -> dict[str, Any]:
+        config, parts = self.config, {name: loss / count for name, loss in sums.items()}
+        weights = {"ctc": config.ctc_weight, "attention": 1 - config.ctc_weight, "dialect": config.dialect_weight}
+        return {"loss": sum(weights[name] * loss for name, loss in parts.items()), "losses": parts}
+
+    def _first_token(self, logits: Tensor, lengths: Tensor, memory: Tensor, steps: Tensor) -> Tensor:
+        """Each tag's probability as the first token, with the CTC head and the decoder weighted equally."""
+        tags = self.config.dialect_tags
+        start = torch.full_like(lengths, tags + self.config.blank)[:, None]
+        decoded = functional.log_softmax(self.decoder(start, memory, steps)[:, 0, :tags].float(), -1)
+        return ((emitted_share(logits, lengths, torch.arange(tags, device=lengths.device)) + decoded) / 2).softmax(-1)
