@@ -12,24 +12,30 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize(
-    ("script", "printed"), [("train_with_trainer", "'chunks'"), ("train_with_plain_trainer", "eval_cer")]
+    ("script", "arguments", "printed"),
+    [
+        ("train_with_trainer", "train dev output --layers 2", "'chunks'"),
+        ("train_with_plain_trainer", "train dev output --layers 2", "eval_cer"),
+        ("train_bilingual", "dev donor dev output --layers 2", "language_probability"),
+        ("fuse_adapters", "dev dev output dev donor", "shares: {'qaa'"),
+        ("train_joint", "dialects dev output --layers 2", "dialect_probabilities"),
+    ],
 )
 def test_an_example_saves_a_model_that_loads(
-    script, printed, checkpoint, train_csv, dev_csv, tmp_path, monkeypatch, capsys
+    script, arguments, printed, request, checkpoint, tmp_path, monkeypatch, capsys
 ):
-    arguments = [
+    paths = {name: request.getfixturevalue(f"{name}_csv") for name in ("train", "dev", "donor", "dialects")} | {
+        "output": tmp_path
+    }
+    given = [
         script,
-        train_csv,
-        dev_csv,
-        tmp_path,
+        *(paths.get(word, word) for word in arguments.split()),
         "--encoder",
         checkpoint("wav2vec2"),
-        "--layers",
-        2,
         "--epochs",
         1,
     ]
-    monkeypatch.setattr(sys, "argv", list(map(str, arguments)))
+    monkeypatch.setattr(sys, "argv", list(map(str, given)))
     runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
     assert printed in capsys.readouterr().out
     assert pipeline(tmp_path).model.config.num_layers == 2

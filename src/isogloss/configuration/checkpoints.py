@@ -31,7 +31,7 @@ def hub_options_of(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_config(name_or_path: str | os.PathLike[str], optional: bool = False, **hub_options: Any) -> PreTrainedConfig:
     """The config of a checkpoint. With `optional`, a folder that has none gives `None`."""
-    from transformers import AutoConfig
+    from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 
     folder = Path(name_or_path, hub_options.get("subfolder") or "")
     if folder.exists() and not (folder / "config.json").exists():
@@ -39,6 +39,9 @@ def read_config(name_or_path: str | os.PathLike[str], optional: bool = False, **
             return None
         raise IsoglossError(f"{name_or_path} is not a model: it has no config.json. Name a model's folder.")
     try:
+        settings, _ = PreTrainedConfig.get_config_dict(str(name_or_path), **hub_options)
+        if str(kind := settings.get("model_type")).startswith("isogloss") and kind in CONFIG_MAPPING:
+            return CONFIG_MAPPING[kind](**settings)  # Transformers' loader spends most of its time on a log message.
         return AutoConfig.from_pretrained(str(name_or_path), trust_remote_code=False, **hub_options)
     except IsoglossError:
         raise

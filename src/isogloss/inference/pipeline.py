@@ -56,11 +56,12 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         processor = processor or IsoglossProcessor(*parts)
         super().__init__(model, processor.feature_extractor, processor.tokenizer, processor=processor, **kwargs)
         self._cache = cache
+        model.eval()
         self._listen_with(processor, hub_options or {})
 
     def _listen_with(self, processor: IsoglossProcessor, hub_options: Mapping[str, Any]) -> None:
         self.processor, self.tokenizer = processor, processor.tokenizer
-        self.recognizer = Recognizer(self.model.eval(), processor, self._cache)
+        self.recognizer = Recognizer(self.model, processor, self._cache)
         self._decoders = DecoderFactory(self.recognizer, **hub_options)
 
     def swap_adapter(self, name: str | os.PathLike[str], **hub_options: Any) -> None:

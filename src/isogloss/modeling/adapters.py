@@ -27,7 +27,8 @@ class Bottlenecks(nn.Module):
         bound = width**-0.5
         self.norm_weight = nn.Parameter(torch.ones(count, width))
         self.norm_bias = nn.Parameter(torch.zeros(count, width))
-        self.down_weight = nn.Parameter(torch.empty(count, size, width).uniform_(-bound, bound))
+        self.down_weight = nn.Parameter(torch.empty(count, size, width))
+        nn.init.uniform_(self.down_weight, -bound, bound)
         self.down_bias = nn.Parameter(torch.zeros(count, size))
         self.up_weight = nn.Parameter(torch.zeros(count, size, width))
         self.up_bias = nn.Parameter(torch.zeros(count, width))

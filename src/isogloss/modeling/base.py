@@ -237,6 +237,7 @@ class IsoglossModel(StoredModel):
                     module.strength = strength
 
     def freeze(self) -> None:
+        self.was_tuned |= self.config.tune in ("lora", "full")
         self.encoder.requires_grad_(False)
         for module in trained_modules(self.encoder, self.config):
             module.requires_grad_(True)

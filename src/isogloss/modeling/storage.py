@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 from torch import nn
 from transformers import PreTrainedModel
+from transformers import initialization as init
 
 from isogloss.configuration.checkpoints import hub_options_of, read_config
 from isogloss.configuration.config import IsoglossConfig
@@ -32,11 +33,13 @@ class StoredModel(Shareable, PreTrainedModel):
 
     Attributes:
         backbone_folder: The local folder that holds the backbone, if it has no name on the Hub.
+        was_tuned: Whether the backbone has ever been open to training.
     """
 
     config: IsoglossConfig
     encoder: Encoder
     backbone_folder: Path | None = None
+    was_tuned = False
 
     def make_head(self, config: IsoglossConfig) -> dict[str, nn.Module | None]:
         """New modules for everything after the encoder, by attribute."""
@@ -147,22 +150,25 @@ class StoredModel(Shareable, PreTrainedModel):
         config = backbone.read_own_config(name, **hub_options)
         if config.model_type != self.config.model_type:
             raise IsoglossError(f"{name} is not an adapter for an {type(self).__name__}. Load it as a model.")
-        self.note_backbone()
+        if self.was_tuned:
+            self.note_backbone()
         backbone.require_same_backbone(name, config, "the loaded model", self.config)
-        processor = IsoglossProcessor.from_pretrained(name, **hub_options)
+        processor = IsoglossProcessor.from_own_files(name, **hub_options)
         processor.check_fits(config)
-        head, adapters = self.make_head(config), new_adapters(config)
+        with init.no_init_weights():
+            head, adapters = self.make_head(config), new_adapters(config)
         backbone.load_into(self._own_modules(head, adapters), backbone.read_own_weights(name, **hub_options), name)
         device, dtype = self.device, self.dtype
         # The config is changed in place, since pipelines and wrappers hold on to it.
         kept = ("encoder_config", "backbone_name")
         self.config.update({key: value for key, value in config.settings().items() if key not in kept})
         for attribute, module in head.items():
-            setattr(self, attribute, module and module.to(device, dtype))
+            setattr(self, attribute, module and module.to(device, dtype).eval())
         attach(self.encoder.layers, adapters, config)
         self.name_or_path = os.fspath(name)
         self.freeze()
-        self.train(self.training)
+        if self.training:
+            self.train()
         return processor
 
     def _own_modules(self, head: dict[str, Any], adapters: dict[int, LayerAdapters]) -> dict[str, nn.Module]:

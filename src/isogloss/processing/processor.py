@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from transformers import BatchFeature, ProcessorMixin
+from transformers.utils import PROCESSOR_NAME, cached_file
 
 from isogloss.configuration.checkpoints import hub_options_of, read_config, reading
 from isogloss.configuration.config import IsoglossConfig
@@ -92,10 +95,20 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         name, hub_options = str(pretrained_model_name_or_path), hub_options_of(kwargs)
         config = read_config(name, optional=True, **hub_options)
         if config is None or isinstance(config, IsoglossConfig):
-            with reading(name, "processor"):
-                return super().from_pretrained(name, **kwargs)
+            return cls.from_own_files(name, **hub_options)
         tokenizer = IsoglossTokenizer.from_stock(name, config.vocab_size, config.pad_token_id or 0, **hub_options)
         return cls(IsoglossFeatureExtractor.from_encoder(name, **hub_options), tokenizer)
+
+    @classmethod
+    def from_own_files(cls, name: str | os.PathLike[str], **hub_options: Any) -> IsoglossProcessor:
+        """Load what `save_pretrained` wrote, without asking what kind of model it is for."""
+        with reading(name, "processor"):
+            saved = json.loads(Path(cached_file(name, PROCESSOR_NAME, **hub_options)).read_bytes())
+            tokenizer = IsoglossTokenizer(
+                cached_file(name, *IsoglossTokenizer.vocab_files_names.values(), **hub_options)
+            )
+            extractor = IsoglossFeatureExtractor(saved["feature_extractor"]["stock"])
+            return cls(extractor, tokenizer, saved["languages"], saved.get("dialects", ()))
 
     def extended(self, corpus: Dataset, *, units: Iterable[str] = (), markers: Iterable[str] = ()) -> IsoglossProcessor:
         """A copy that also has the corpus's letters, for the corpus's languages. Old letters keep their ids."""
