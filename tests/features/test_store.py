@@ -31,6 +31,25 @@ def test_cached_and_live_logits_agree(new_model, cache, family, tune, tuned_laye
     assert_close(cached[:, : live.shape[1]], live, atol=0.02, rtol=0)
 
 
+def test_whispers_features_are_extracted_outside_mixed_precision(new_model, cache):
+    assert FeatureStore(*new_model("whisper"), torch.bfloat16).batch(takes(1))["tap_2"].dtype == torch.bfloat16
+
+
+def test_a_head_before_its_adapters_shares_both_kinds_of_entry(new_model, cache, monkeypatch):
+    model, processor = new_model(adapter_layers=1)
+    FeatureStore(model, processor, torch.float32).fill(takes(2))
+    before = names(cache)
+    live = model(**processor([take.clip for take in takes(2)], return_tensors="pt")).logits
+    cached = model(prefix=FeatureStore(model, processor, torch.float32).batch(takes(2))).logits
+    assert_close(cached[:, : live.shape[1]], live, atol=0.02, rtol=0)
+    for other in (new_model(tune="adapters", seed=1), new_model()):
+        FeatureStore(*other, torch.float32).fill(takes(2))
+    assert len(before) == 4 and names(cache) == before
+    model.encoder.layers[1].adapters.sites[0].up_bias.data += 1
+    FeatureStore(model, processor, torch.float32).fill(takes(2))
+    assert len(names(cache)) == 6
+
+
 def test_the_key_covers_what_decides_the_features(new_model, cache, tmp_path):
     path = write_wav(tmp_path / "a.wav", noise(2))
     model, processor = new_model()

@@ -197,6 +197,13 @@ def test_a_missing_tensor_is_an_error(checkpoint, new_model, trained, tmp_path):
         IsoglossForCTC.from_pretrained(rewritten(trained, tmp_path / "ours", drop))
 
 
+def test_a_narrow_depthwise_convolution_finishes_in_bfloat16():
+    convolution, state = torch.nn.Conv1d(16, 16, 31, padding=15, groups=16), torch.randn(2, 64, 16)
+    with torch.autocast("cpu", torch.bfloat16):
+        result = operations.depthwise_convolution(state.bfloat16(), convolution)
+    assert_close(result.float(), convolution(state.mT).mT, atol=0.03, rtol=0)
+
+
 def test_impossible_requests_are_refused(checkpoint, new_model, trained, tmp_path):
     with pytest.raises(IsoglossError, match="has 3 layers"):
         new_model(num_layers=4)

@@ -9,16 +9,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
 import xxhash
+from datasets import Dataset
 
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import length_batches, pass_seconds
 from isogloss.features.cache import TensorCache, digest_tensors
 from isogloss.modeling.adapters import ATTRIBUTE, attached
 from isogloss.modeling.base import IsoglossModel
+from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.processing.audio import SAMPLING_RATE, Clip, change_speed
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.progress import progress_bar
@@ -48,6 +51,12 @@ class Take:
     def load(self) -> np.ndarray:
         """The samples, at 16 kHz."""
         return change_speed(self.clip.load(), self.speed)
+
+
+def bare_encoder(name: str, layers: int, **settings: Any) -> tuple[IsoglossModel, IsoglossProcessor]:
+    """A model and a processor with no alphabet, for those who want only an encoder's features."""
+    processor = IsoglossProcessor.from_corpus(Dataset.from_dict({"text": [""]}), name)
+    return IsoglossForCTC.from_encoder(name, processor, layers, **settings), processor
 
 
 class FeatureStore:
@@ -123,14 +132,16 @@ class FeatureStore:
     def _compute(self, audio: Mapping[Take, np.ndarray | None]) -> tuple[list[Tensors], bool]:
         """The entries of takes with their samples, and whether the cache kept them all."""
         model = self._model
+        if self._base is None:
+            inputs = self._processor(list(audio.values()), sampling_rate=SAMPLING_RATE, return_tensors="pt")
+        else:
+            inputs = self._base.batch(list(audio))
+        inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
         with torch.autocast(model.device.type, self._precision, enabled=self._precision != torch.float32):
             if self._base is None:
-                inputs = self._processor(list(audio.values()), sampling_rate=SAMPLING_RATE, return_tensors="pt")
-                inputs = inputs.to(model.device)
                 prefix = model.encode_prefix(inputs[model.main_input_name], inputs["attention_mask"], self._stop)
             else:
-                below = {name: tensor.to(model.device) for name, tensor in self._base.batch(list(audio)).items()}
-                prefix = model.run_stages(below, self._base._stop, self._stop)
+                prefix = model.run_stages(inputs, self._base._stop, self._stop)
         lengths = prefix.pop("lengths").tolist()
         stored = {name: self._to_store(name, tensor) for name, tensor in prefix.items()}
         entries = [

@@ -11,6 +11,7 @@ from torch.nn import functional
 logger = logging.getLogger(__name__)
 
 _NO_CTC_KERNEL = ("mps",)
+_NARROW = 16  # With this many channels or fewer, oneDNN's bfloat16 depthwise convolution can hang.
 # Torch multiplies float32 with Intel's MKL, which runs at half of oneDNN's speed on AMD's processors.
 _PREFER_ONEDNN = (
     torch.backends.mkl.is_available()
@@ -52,6 +53,13 @@ class Dropout(nn.Dropout):
 
 def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.Tensor:
     """Convolve over frames. Seen as a channels-last image the state needs no copy, and gets the CPU's fast kernel."""
+    if convolution.groups <= _NARROW and state.device.type == "cpu":
+        with torch.autocast("cpu", enabled=False):
+            weights = [
+                weight if weight is None else weight.float() for weight in (convolution.weight, convolution.bias)
+            ]
+            options = {"padding": convolution.padding, "groups": convolution.groups}
+            return functional.conv1d(state.float().mT, *weights, **options).mT.to(state.dtype)
     image = state.transpose(1, 2).unsqueeze(2)
     padding = (0, int(convolution.padding[0]))
     image = functional.conv2d(

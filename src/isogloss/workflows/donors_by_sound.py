@@ -13,9 +13,7 @@ from isogloss.configuration.checkpoints import read_config
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.configuration.families import DEFAULT_ENCODER, check_depth, depth_of
 from isogloss.errors import IsoglossError
-from isogloss.features.store import FeatureStore, Take
-from isogloss.modeling.ctc import IsoglossForCTC
-from isogloss.processing.processor import IsoglossProcessor
+from isogloss.features.store import FeatureStore, Take, bare_encoder
 from isogloss.similarity.atds import atds
 from isogloss.training.hardware import device_type, fast_precision
 from isogloss.workflows.donors_sample import draw_speech, first_seconds
@@ -102,10 +100,8 @@ def _require_speech(names: Sequence[str], samples: Sequence[Sequence[Take]]) -> 
 
 def _feature_store(encoder: str, layer: int) -> FeatureStore:
     """The store of a new model of `layer` layers, so that training such a model finds the same entries."""
-    processor = IsoglossProcessor.from_corpus(Dataset.from_dict({"text": [""]}), encoder)
-    device = device_type()
-    model = IsoglossForCTC.from_encoder(encoder, processor, layer).to(device)
-    return FeatureStore(model, processor, fast_precision(device))
+    (model, processor), device = bare_encoder(encoder, layer), device_type()
+    return FeatureStore(model.to(device), processor, fast_precision(device))
 
 
 def _features(store: FeatureStore, takes: Sequence[Take], layer: int) -> Iterator[np.ndarray]:

@@ -55,7 +55,7 @@ def test_lines_keep_the_rows_in_place():
 
 def test_jsonl_holds_every_field_that_has_a_value():
     word = Word("7", 0.1 + 0.2, 0.5, 0.0, guessed=True, characters=(Word("7", 0.3, 0.5, 0.25),))
-    row = Transcript("7", (word,), -1.0, (Transcript("8", score=-2.0),), "a.wav", 0.0, 2.0, "mdw", "North")
+    row = Transcript("7", (word,), -1.0, (Transcript("8", score=-2.0),), "a.wav", 0.0, 2.0, "mdw", dialect="North")
     letter = {"word": "7", "start": 0.3, "end": 0.5, "confidence": 0.25}
     assert json.loads(render([row], "jsonl")) == {
         "audio": "a.wav",

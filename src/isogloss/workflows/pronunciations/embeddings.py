@@ -8,14 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from datasets import Dataset
 
 from isogloss.configuration.checkpoints import read_config
 from isogloss.configuration.families import check_depth, convolutions, depth_of, family_of
 from isogloss.features.batching import length_batches, pass_seconds
-from isogloss.features.store import FeatureStore, Take
+from isogloss.features.store import FeatureStore, Take, bare_encoder
 from isogloss.modeling.base import IsoglossModel
-from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.processing.audio import SAMPLING_RATE
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.pronunciation.distances import Segments
@@ -49,8 +47,8 @@ class Embeddings:
         """Those of a pre-trained encoder."""
         if layer is None:
             layer = family_of(config := read_config(name)).useful_layers(depth_of(config))
-        processor = IsoglossProcessor.from_corpus(Dataset.from_dict({"text": [""]}), name)
-        return cls(IsoglossForCTC.from_encoder(name, processor, layer, mix_layers=[layer]).to(device), processor, layer)
+        model, processor = bare_encoder(name, layer, mix_layers=[layer])
+        return cls(model.to(device), processor, layer)
 
     def segments(self, takes: Sequence[Take], found: Occurrences) -> Segments:
         """The frames of each occurrence. They stay in the cache until they are read."""
