@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from isogloss.errors import IsoglossError
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
 
+logger = logging.getLogger(__name__)
+
 STUB_MODULE = "auto_isogloss"
 STUB = '''"""Lets Transformers load this model with `trust_remote_code=True`. The code is in the isogloss package."""
 
@@ -22,7 +25,7 @@ from isogloss import IsoglossForJointASRDialect, IsoglossJointConfig
 '''
 
 PLAN_FILE = "plan.json"
-BACKBONE_FILE = "backbone.json"
+BACKBONE_FILE = "_backbone.json"  # A plain `Trainer` does not push a name that starts so.
 # The first language's n-gram model and its weights, and those of the second and later ones.
 LM_FILES = ("lm.arpa", "lm-[0-9]*.arpa")
 LM_SETTINGS_FILES = ("lm.json", "lm-[0-9]*.json")
@@ -97,6 +100,11 @@ def push_folder(
     from huggingface_hub import CommitOperationAdd, HfApi
 
     repo_id = prepare_repository(repo_id, public=public, token=token)
+    if Path(folder, BACKBONE_FILE).exists():
+        logger.warning(
+            f"This adapter's encoder is a local folder, which is not uploaded. Whoever loads {repo_id} needs a copy "
+            "of it, and ISOGLOSS_BACKBONE set to that copy."
+        )
     files = [path for pattern in (*MODEL_FILES, *MATRIX_FILES) for path in sorted(Path(folder).glob(pattern))]
     operations = [CommitOperationAdd(path.name, path) for path in files]
     api = HfApi(token=token)

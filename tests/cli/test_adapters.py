@@ -62,6 +62,8 @@ def test_a_trained_head_seeds_the_run(run, trained, train_csv, dev_csv, tmp_path
     )
     assert result.status == 0 and "without its backbone" in result.err
     assert json.loads((tmp_path / "plan.json").read_text())["dev"]["cer"] < 0.1
+    result = run("train", train_csv, "--init", tmp_path, "--max-steps", 1, "-o", trained, "--overwrite")
+    assert result.status == 1 and "is an input of this run" in result.err, "it holds the adapter's backbone"
 
 
 @pytest.mark.parametrize("stop", [5, 9, 14])

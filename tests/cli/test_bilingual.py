@@ -143,6 +143,7 @@ def test_the_papers_recipe_runs_on_a_tiny_encoder(run, checkpoint, train_csv, do
         ("push_to_hub: team/model", "push_to_hub is not a setting"),
         ("arguments: {push_to_hub: true}", "push_to_hub is not a setting"),
         ("epochs: 1\nepochs: 2", "not valid YAML"),
+        ("arguments: {metric_for_best_model: cerr}", "cannot be 'cerr'"),
         ("- epochs", "must hold settings"),
     ],
 )

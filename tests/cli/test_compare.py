@@ -32,7 +32,7 @@ def trainings(monkeypatch):
 
 
 def test_it_ends_in_plain_words(run, study):
-    path = study("{blank: , same: , long: {max_steps: 250}, worse: {baseline: long}}", "seeds: [0, 1]\nmetric: cer")
+    path = study("{blank: , same: , long: {max_steps: 60}, worse: {baseline: long}}", "seeds: [0, 1, 2]\nmetric: cer")
     lines = run("compare", path).out.splitlines()
     assert [line.partition(".")[0] for line in lines[-3:]] == [
         "same against blank: cannot tell",
@@ -40,7 +40,7 @@ def test_it_ends_in_plain_words(run, study):
         "worse against long: hurt",
     ]
     entry = json.loads(run("compare", path, "--json").out)[2]
-    assert entry["cer"]["mean"] == pytest.approx(sum(entry["cer"]["runs"]) / 2) and entry["seeds"] == [0, 1]
+    assert entry["cer"]["mean"] == pytest.approx(sum(entry["cer"]["runs"]) / 3) and entry["seeds"] == [0, 1, 2]
     assert entry["differences"]["cer"]["mean"] == pytest.approx(entry["cer"]["mean"] - 1)
 
 
@@ -54,6 +54,18 @@ def test_it_resumes_and_repeats_only_what_changed(run, study, trainings, tmp_pat
     write_table(tmp_path / "donor.csv", read_table(tmp_path / "donor.csv")[1:])
     assert run("compare", path).status == 0 and len(trainings) == 3 and len(trainings[-1].corpora) == 2
     assert not list(tmp_path.glob("study-results/**/*.safetensors"))
+
+
+def test_a_kept_model_is_only_tested_again_and_unequal_plans_are_named(run, study, trainings, tmp_path):
+    path = study("{one: , other: {layers: 1, donors: donor.csv}}", "seeds: [0]")
+    assert "also differ in layers" in run("compare", path, "--keep-models").out
+    write_table(
+        tmp_path / "bare.csv",
+        [{"audio": row["audio"], "text": row["text"]} for row in read_table(tmp_path / "dev.csv")],
+    )
+    path.write_text(path.read_text().replace("test: train.csv", "test: bare.csv"))
+    assert "Language accuracy" in run("compare", path).out and len(trainings) == 2
+    assert len(list(tmp_path.glob("study-results/**/model.safetensors"))) == 2
 
 
 def test_a_run_that_another_process_holds_is_left_for_later(study, trainings, tmp_path):
@@ -93,6 +105,8 @@ def test_every_adapter_baseline_learns_a_planted_task(run, study, checkpoint):
         ("{a: , b: {donors: gone.csv}}", "", "there is no corpus gone.csv"),
         ("{a: , b: {layers: 0}}", "", "b: --layers must be more than 0"),
         ("{a: , b: {recipe: gone}}", "", "There is no recipe"),
+        ("{a: , b: {donors: dev.csv}}", "", "must name different languages"),
+        ("{a: {decoding: {search: beam}}}", "", "search must be one of"),
         ("{a: {seed: 1}}", "", "`seeds` and `subsets`"),
         ("{a: , ../b: }", "", "'../b' cannot be a name"),
         ("{a: }", "baseline: b", "the baseline b is not one of: a"),

@@ -8,6 +8,8 @@ from torch.testing import assert_close
 
 from isogloss import IsoglossError, IsoglossTrainer, IsoglossTrainingArguments, pipeline
 from isogloss.configuration.joint import SYSTEMS
+from isogloss.corpus import check_corpus, hold_out, load_corpus, shared_speakers
+from isogloss.processing.normalizer import Normalizer
 from isogloss.workflows.request import TrainingRequest
 from isogloss.workflows.train import train
 
@@ -22,6 +24,12 @@ def test_it_holds_speakers_out_and_lets_dev_data_choose_the_search(joint):
     dev = json.loads((joint / "plan.json").read_text())["dev"]
     assert (dev["kind"], dev["dialect_accuracy"]) == ("unseen-speaker", 1)
     assert json.loads((joint / "config.json").read_text())["search"] in ("ctc", "joint")
+
+
+def test_a_row_without_a_speaker_does_not_stop_a_split_by_speaker(dialects_csv, tmp_path):
+    rows = [row | {"speaker": row["speaker"] * (index > 0)} for index, row in enumerate(read_table(dialects_csv))]
+    split = hold_out(check_corpus(load_corpus(write_table(tmp_path / "rows.csv", rows)), Normalizer()).usable)
+    assert not shared_speakers(split.train, split.dev) and set(split.dev["dialect"]) == {"North", "South"}
 
 
 def test_evaluate_scores_the_dialects(run, joint, dialects_csv, tmp_path):

@@ -29,11 +29,16 @@ def test_clear_differences_get_a_verdict_and_one_seed_gets_none():
 
 
 def test_a_gain_on_one_utterance_is_not_a_verdict_however_steady():
-    baseline = np.ones((5, 200), dtype=int)
+    baseline = np.ones((7, 200), dtype=int)
     system = baseline.copy()
     system[:, 0] = 0
     difference = compare_runs(system, baseline, LENGTHS)
-    assert difference.t_test_p == 0 and difference.verdict == "cannot tell"
+    assert difference.t_test_p < 0.05 and difference.verdict == "cannot tell"
+
+
+def test_a_few_speakers_or_tied_seeds_prove_nothing():
+    difference = compare_runs(np.array([[9, 9, 9]] * 2), np.array([[10, 10, 10]] * 2), np.array([500, 500, 500]))
+    assert (difference.t_test_p, difference.bootstrap_p) == (0.5, 0.25)
 
 
 def test_the_luck_of_seeds_is_seldom_called_a_difference():

@@ -74,6 +74,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         freeze_adapters: Train the fusion alone.
         backbone_name: The Hub name of a checkpoint that holds the encoder's weights exactly as they are here.
         backbone_digest: A hash of those weights.
+        backbone_tuned: Whether they have changed since they came from a stock checkpoint.
         backbone_saved: Whether they are in the saved folder. An adapter leaves them out.
         piece_seconds: The longest piece that a long recording is cut into. `IsoglossTrainer` sets it.
         format_version: The version of the saved folder's layout.
@@ -115,6 +116,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     freeze_adapters: bool = False
     backbone_name: str | None = None
     backbone_digest: str | None = None
+    backbone_tuned: bool = False
     backbone_saved: bool = True
     piece_seconds: float | int = 20
     format_version: int = FORMAT_VERSION
@@ -130,6 +132,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         self.set_tuning(self.tune, self.tuned_layers)
         self.check_conditioning(self.conditioning, self.language_tags)
         self._check_adapters()
+        self.check_shares("middle_loss_weight", "dropout", "mix_dropout", "channel_mask_prob", "time_mask_prob")
         if (mix := self.mix_layers) and min(mix) < 0:
             numbers = (number + self.num_layers + 1 if number < 0 else number for number in mix)
             mix = self.mix_layers = [number for number in numbers if number > 0]
@@ -179,8 +182,14 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         if conditioning != "none" and not tags:
             raise IsoglossError(
                 f"Conditioning by {conditioning} needs rows in two or more languages. Give the corpus a language "
-                "column, or name each file's language as CODE=PATH."
+                "column, or name each file's language as CODE=PATH. For one language, choose the conditioning none."
             )
+
+    def check_shares(self, *names: str) -> None:
+        """Refuse settings that are not from 0 to 1."""
+        for name in names:
+            if not 0 <= getattr(self, name) <= 1:
+                raise IsoglossError(f"{name} must be from 0 to 1, not {getattr(self, name)}.")
 
     def _check_adapters(self) -> None:
         check_choice("fusion", self.fusion, ("policy", "attention"))
@@ -189,6 +198,10 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         for name in ("adapter_size", "num_adapters"):
             if getattr(self, name) < 1:
                 raise IsoglossError(f"{name} must be at least 1, not {getattr(self, name)}.")
+        if not self.adapter_layers and (
+            self.num_adapters > 1 or self.fusion != "policy" or not self.share_adapter_sites
+        ):
+            raise IsoglossError('These settings are for adapters, and the model has none. Add tune="adapters".')
         if self.freeze_adapters and self.num_adapters == 1:
             raise IsoglossError("freeze_adapters leaves the fusion to train, so it needs two or more adapters.")
 

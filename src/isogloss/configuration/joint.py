@@ -129,6 +129,9 @@ class IsoglossJointConfig(IsoglossConfig):
         check_choice("system", self.system, SYSTEMS)
         check_choice("front", self.front, ("context", "conv2d"))
         check_choice("search", self.search or "ctc", ("ctc", "joint"))
+        self.check_shares(
+            "time_mask_share", "ctc_weight", "label_smoothing", "intermediate_weight", "conformer_ctc_weight"
+        )
         for name in ("context_size", "dialect_size"):
             if getattr(self, name) % (2 * self.attention_heads):
                 raise IsoglossError(f"{name} must be a multiple of twice attention_heads, not {getattr(self, name)}.")

@@ -61,7 +61,8 @@ def hold_out(corpus: Dataset, *, fraction: float = 0.1, seed: int = 0) -> Split:
     if not 0 < fraction < 1:
         raise IsoglossError(f"The fraction to hold out must be between 0 and 1, not {fraction}.")
     utterances = _utterances(corpus)
-    held = _choose(utterances, fraction, seed)
+    rows = _candidates(utterances)
+    held = {rows[index] for index in _choose([utterances[row] for row in rows], fraction, seed)}
     if not held:
         raise IsoglossError(
             "There is too little to hold any out: some language or dialect needs two different utterances. "
@@ -102,6 +103,16 @@ def _utterances(corpus: Dataset) -> list[_Utterance]:
         )
         for row in with_progress(corpus, "Splitting")
     ]
+
+
+def _candidates(utterances: Sequence[_Utterance]) -> list[int]:
+    """The rows that may be held out. Among dialects, a few rows without a speaker must not stop a split by speaker."""
+    named = [row for row, one in enumerate(utterances) if one.speaker]
+    dialects = {one.variety[1] for one in utterances} - {""}
+    if len(dialects) > 1 and dialects <= {utterances[row].variety[1] for row in named}:
+        unnamed = {one.clip for one in utterances if not one.speaker}
+        return [row for row in named if utterances[row].clip not in unnamed]
+    return list(range(len(utterances)))
 
 
 def _choose(utterances: Sequence[_Utterance], fraction: float, seed: int) -> set[int]:

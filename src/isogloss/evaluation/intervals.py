@@ -13,6 +13,7 @@ Groups = Sequence[Hashable] | None
 """Each utterance's speaker, to resample whole speakers. `None` resamples utterances."""
 
 _FEWEST_SPEAKERS = 10
+_FEW_ITEMS = 50
 
 
 def speaker_groups(speakers: Sequence[str | None], several_dialects: bool) -> Groups:
@@ -38,7 +39,17 @@ def resampled_interval(
     if len(counts) < 2:
         return None
     values = [statistic(generator.choice(counts, len(counts)).sum(axis=0)) for _ in range(resamples)]
-    low, high = np.percentile(values, [2.5, 97.5])
+    return percentile_interval(values, len(counts))
+
+
+def percentile_interval(values: Sequence[float] | np.ndarray, items: int) -> tuple[float, float]:
+    """The 95 % interval of resampled `values`. Few `items` make plain percentiles too narrow (Hesterberg 2015)."""
+    tail = 0.025
+    if 1 < items < _FEW_ITEMS:
+        from scipy.special import ndtr, stdtrit
+
+        tail = ndtr(np.sqrt(items / (items - 1)) * stdtrit(items - 1, tail))
+    low, high = np.quantile(values, [tail, 1 - tail])
     return float(low), float(high)
 
 

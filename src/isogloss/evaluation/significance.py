@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 import numpy as np
 
+from isogloss.evaluation.intervals import percentile_interval
+
 LEVEL = 0.05
 _RESAMPLES = 2000
+_MOST_FLIPPED = 16  # With so few items a bootstrap is far too sure, and every choice of signs can be tried instead.
 
 Verdict = Literal["helped", "hurt", "cannot tell"]
 
@@ -24,7 +28,7 @@ class Difference:
         relative: `mean` as a share of the baseline's rate.
         t_test_p: From a two-sided one-sample t-test on the pairs' differences. It sees the luck of training.
         interval: The 95 % interval of `mean` from a paired bootstrap. It sees the luck of the test set.
-        bootstrap_p: The two-sided p-value of that bootstrap.
+        bootstrap_p: The two-sided p-value of that bootstrap, or with few items of an exact sign-flip test.
     """
 
     runs: int
@@ -52,14 +56,19 @@ def compare_runs(system: np.ndarray, baseline: np.ndarray, lengths: np.ndarray, 
     spread = t_test_p = None
     if len(differences) > 1:
         spread = float(differences.std(ddof=1))
-        t_test_p = float(ttest_1samp(differences, 0).pvalue) if np.ptp(differences) else float(not differences[0])
+        # Runs that tie exactly leave the t-test without a spread, and only their common sign says anything.
+        tied = 0.5 ** (len(differences) - 1) if differences[0] else 1.0
+        t_test_p = float(ttest_1samp(differences, 0).pvalue) if np.ptp(differences) else tied
     extra, generator = (system - baseline).mean(0), np.random.default_rng(seed)
     draws = (generator.integers(len(lengths), size=len(lengths)) for _ in range(_RESAMPLES))
     resampled = np.array([extra[drawn].sum() / max(lengths[drawn].sum(), 1) for drawn in draws])
-    low, high = np.percentile(resampled, [50 * LEVEL, 100 - 50 * LEVEL])
     rarer = min((resampled <= 0).sum(), (resampled >= 0).sum())
-    # A single item is always drawn again, which would look like certainty.
-    bootstrap_p = min(1.0, 2 * (int(rarer) + 1) / (_RESAMPLES + 1)) if len(lengths) > 1 else 1.0
+    bootstrap_p = min(1.0, 2 * (int(rarer) + 1) / (_RESAMPLES + 1))
+    if len(lengths) <= _MOST_FLIPPED:
+        flipped = np.array(list(product((1, -1), repeat=len(lengths)))) @ extra
+        bootstrap_p = float(np.mean(np.abs(flipped) >= abs(extra.sum()) - 1e-9))
     mean, base = float(differences.mean()), float(baseline.sum(1).mean() / total)
     relative = mean / base if base else None
-    return Difference(len(differences), mean, spread, relative, t_test_p, (float(low), float(high)), bootstrap_p)
+    return Difference(
+        len(differences), mean, spread, relative, t_test_p, percentile_interval(resampled, len(lengths)), bootstrap_p
+    )

@@ -108,8 +108,11 @@ class JointDecoder:
         assert output.search_logits is not None and output.logits is not None and output.lengths is not None
         assert output.memory is not None and output.memory_lengths is not None
         tags, logits = self.model.config.dialect_tags, output.search_logits.clone()
-        for row, language in enumerate(languages if self.held else ()):
-            logits[row, :, [tags + column for column in self.processor.alphabet.foreign_letters(language)]] = -1e4
+        alphabet = self.processor.alphabet
+        for row, language in enumerate(languages if self.model.conditioning is not None else ()):
+            barred = [other.tag for index, other in enumerate(alphabet.languages) if index != language]
+            barred += alphabet.foreign_letters(language) if self.held else []
+            logits[row, :, [tags + column for column in barred]] = -1e4
         inputs = output.memory, output.memory_lengths, logits, output.lengths, tags + self.model.config.blank
         found = joint_search(self.model.decoder, *inputs, self.width, self.ctc_weight, self.n_best)
         rows = zip(found, output.logits.float().cpu().numpy(), output.lengths.tolist(), languages, strict=True)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from transformers.utils import cached_file
 
+from isogloss.configuration.checkpoints import reading
 from isogloss.configuration.config import check_choice
 from isogloss.decoding.decoder import Decoder
 from isogloss.decoding.hotwords import read_hotwords
@@ -195,7 +196,8 @@ class DecoderFactory:
         if isinstance(options.lm, str | os.PathLike):
             return self._load(options.lm), SearchSettings()
         if options.lm is None or options.lm is True:
-            default = self._defaults[language]
+            if isinstance(default := self._defaults[language], IsoglossError):
+                raise default
             return (self._load(default[0]), default[1]) if default else (None, SearchSettings())
         return options.lm, SearchSettings()
 
@@ -207,15 +209,22 @@ class DecoderFactory:
         shared = {key: value for key, value in self._hub_options.items() if key not in ("revision", "subfolder")}
         return PronunciationMatrix.from_pretrained(name, **shared)
 
-    def _find_default(self, language: int) -> tuple[str, SearchSettings] | None:
-        """The file and the tuned weights of the n-gram model that was saved with the model."""
+    def _find_default(self, language: int) -> tuple[str, SearchSettings] | IsoglossError | None:
+        """The file and the tuned weights of the n-gram model that was saved with the model.
+
+        Damage is reported only when that model is wanted, so a model or adapter loads whole without it.
+        """
         name, (lm_file, settings_file) = self._model.name_or_path, lm_files(language)
         if not name:
             return None
         options = self._hub_options | {"_raise_exceptions_for_missing_entries": False}
-        settings = cached_file(name, settings_file, **options)
-        lm = settings and cached_file(name, lm_file, **options)
-        return (lm, SearchSettings(**json.loads(Path(settings).read_bytes()))) if lm else None
+        try:
+            with reading(name, "n-gram model"):
+                settings = cached_file(name, settings_file, **options)
+                lm = settings and cached_file(name, lm_file, **options)
+                return (lm, SearchSettings(**json.loads(Path(settings).read_bytes()))) if lm else None
+        except IsoglossError as error:
+            return error
 
 
 def _version(path: Path) -> object:

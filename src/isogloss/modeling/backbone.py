@@ -97,12 +97,14 @@ def locate_backbone(name: Name, config: IsoglossConfig, given: Name | None = Non
     """Where the backbone of the saved model or adapter `name` is."""
     if config.backbone_saved:
         return name
-    if known := given or os.environ.get(_VARIABLE) or config.backbone_name:
+    if known := given or config.backbone_name:
         return known
     note = Path(name, BACKBONE_FILE)
     with reading(name, "backbone's location"):
         folder = json.loads(note.read_bytes())["folder"] if note.exists() else None
     if folder is None or not Path(folder).is_dir():
+        if elsewhere := os.environ.get(_VARIABLE):
+            return elsewhere
         raise IsoglossError(
             f"{name} is an adapter for {describe_backbone(config)}, which came from "
             f"{f'{folder}. That folder is gone' if folder else 'a folder on the computer that trained it'}. "

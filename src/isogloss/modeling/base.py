@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -30,6 +31,8 @@ from isogloss.processing.columns import CORPUS_COLUMNS, find_label
 
 if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
+
+logger = logging.getLogger(__name__)
 
 Tensor = torch.Tensor
 Tensors = dict[str, Tensor]
@@ -132,7 +135,14 @@ class IsoglossModel(StoredModel):
         context = (sources[0] if context_from else None) if isinstance(context_from, bool) else context_from
         home = context or sources[0]
         saved = backbone.read_own_config(home)
-        inherited = ["encoder_name", "backbone_name", "backbone_digest", "backbone_saved", "mix_layers"]
+        inherited = [
+            "encoder_name",
+            "backbone_name",
+            "backbone_digest",
+            "backbone_tuned",
+            "backbone_saved",
+            "mix_layers",
+        ]
         defaults = {key: getattr(saved, key) for key in (*inherited, *(transfer.CONTEXT_SHAPE if context else ()))}
         if sources:
             defaults |= transfer.fusion_settings(sources) | {"tune": "adapters"}
@@ -142,6 +152,15 @@ class IsoglossModel(StoredModel):
                 if settings["num_adapters"] != 1:
                     raise IsoglossError(f"{len(sources)} sources give {len(sources)} adapters, or averaged, one.")
         config = cls._new_config(saved.encoder, processor, defaults | settings)
+        if context and (
+            clash := [key for key in transfer.CONTEXT_SHAPE if getattr(config, key) != getattr(saved, key)]
+        ):
+            if context_from is not True:
+                raise IsoglossError(
+                    f"{context} has another {clash[0]}, so it cannot start this model's context layers."
+                )
+            logger.warning(f"{context} has another {clash[0]}, so the context layers start afresh.")
+            context = None
         tune, config.tune = config.tune, "head"  # LoRA matrices would count as a change to the backbone.
         model = cls.over_backbone_of(home, config)
         model.set_tuning(tune, config.tuned_layers)

@@ -32,7 +32,7 @@ class StoredModel(Shareable, PreTrainedModel):
     """The part of an isogloss model that deals with files.
 
     Attributes:
-        backbone_folder: The local folder that holds the backbone, if it has no name on the Hub.
+        backbone_folder: A local folder that holds the backbone. It matters if that has no name on the Hub.
         was_tuned: Whether the backbone has ever been open to training.
     """
 
@@ -72,7 +72,8 @@ class StoredModel(Shareable, PreTrainedModel):
         elif config.backbone_saved:
             model, report = load_whole(super().from_pretrained, name, *args, **kwargs)
             model.freeze()
-            model.note_backbone(name, keep_name=True)
+            model.note_backbone()
+            model.note_copy(name)
         else:
             model, report = cls._from_adapter(name, config, given, kwargs), _NOTHING_AMISS
         return (model, report) if wants_report else model
@@ -102,21 +103,26 @@ class StoredModel(Shareable, PreTrainedModel):
         source, expected = backbone.locate_backbone(name, config, given), copy.deepcopy(config)
         shared = {key: value for key, value in hub_options.items() if key not in ("revision", "subfolder")}
         model = cls(config, backbone.load_backbone(source, config, **shared))
-        model.note_backbone(source, keep_name=True)
+        model.note_backbone()
         backbone.require_same_backbone(name, expected, source, model.config)
+        model.note_copy(source)
         return model.eval()
 
-    def note_backbone(self, source: Name | None = None, keep_name: bool = False) -> None:
-        """Record the backbone as it is now, and `source` as the place that holds it. Changed weights have no place."""
+    def note_backbone(self, stock: Name | None = None) -> None:
+        """Record the backbone as it is now: fresh from the `stock` checkpoint, or else perhaps changed."""
         config, digest = self.config, backbone.digest_backbone(self)
-        if digest is not None and digest != config.backbone_digest:
-            config.backbone_digest, config.backbone_name, self.backbone_folder = digest, None, None
-        if source is not None and not (keep_name and config.backbone_name):
-            config.backbone_name = hub_name(source)
-            self.backbone_folder = None if config.backbone_name else Path(source).resolve()
+        if stock is not None:
+            config.backbone_digest, config.backbone_name = digest, hub_name(stock)
+            self.note_copy(stock)
+        elif digest is not None and digest != config.backbone_digest:
+            config.update({"backbone_digest": digest, "backbone_name": None, "backbone_tuned": True})
+
+    def note_copy(self, source: Name) -> None:
+        """Remember a local folder that holds the backbone."""
+        self.backbone_folder = Path(source).resolve() if Path(source).is_dir() else None
 
     def save_pretrained(self, save_directory: Name, *args: Any, with_backbone: bool = False, **kwargs: Any) -> Any:
-        """Save the model. One with adapters leaves its backbone out if that is unchanged, unless `with_backbone`.
+        """Save the model. One with adapters leaves out a backbone that was never tuned, unless `with_backbone`.
 
         The plan and the n-gram weights of an earlier model in the folder no longer hold, and go.
         """
@@ -137,7 +143,8 @@ class StoredModel(Shareable, PreTrainedModel):
     def _can_leave_backbone(self, folder: Path) -> bool:
         config, home = self.config, self.backbone_folder
         elsewhere = bool(config.backbone_name) or (home is not None and home.is_dir() and home != folder.resolve())
-        frozen = config.tune in ("head", "adapters") and self.dtype == torch.float32
+        # Tuned weights may exist nowhere else, and the folder that they came from may be replaced.
+        frozen = config.tune in ("head", "adapters") and self.dtype == torch.float32 and not config.backbone_tuned
         return bool(config.adapter_layers) and frozen and elsewhere
 
     def swap_adapter(self, name: Name, **hub_options: Any) -> IsoglossProcessor:
@@ -160,8 +167,13 @@ class StoredModel(Shareable, PreTrainedModel):
         backbone.load_into(self._own_modules(head, adapters), backbone.read_own_weights(name, **hub_options), name)
         device, dtype = self.device, self.dtype
         # The config is changed in place, since pipelines and wrappers hold on to it.
-        kept = ("encoder_config", "backbone_name")
-        self.config.update({key: value for key, value in config.settings().items() if key not in kept})
+        self.config.update(
+            {
+                key: value
+                for key, value in config.settings().items()
+                if not key.startswith(("encoder_config", "backbone_"))
+            }
+        )
         for attribute, module in head.items():
             setattr(self, attribute, module and module.to(device, dtype).eval())
         attach(self.encoder.layers, adapters, config)

@@ -45,13 +45,14 @@ def make_examples(
     draws just a part of them, so more variety would not repay its encoding.
     """
     examples = []
+    names: list[str | None] = [*processor.languages] or [None]
     tags = [[language.tag] for language in processor.alphabet.languages] or [[]]
     for row, language in zip(
         with_progress(corpus, "Preparing"), row_languages(corpus, processor.languages), strict=True
     ):
         clip = Clip.from_row(row)
         seconds = row.get("duration") or clip.duration()
-        text = processor.normalizer(row["text"] or "", row.get("language"))
+        text = processor.normalizer(row["text"] or "", row.get("language") or names[language])
         letters = processor.alphabet.encode(text)
         labels = tags[language] + letters
         fitting = [s for s in speeds if config.label_frames(int(seconds / s * SAMPLING_RATE)) >= frames_needed(letters)]

@@ -82,7 +82,12 @@ class CheckpointingTrainer(Trainer):
 
     def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
         """A small dev set often gives the same score twice. The later checkpoint has trained more, so it wins."""
-        name = (self.args.metric_for_best_model or "").removeprefix("eval_")
+        if self.args.metric_for_best_model is None:
+            return False
+        name = self.args.metric_for_best_model.removeprefix("eval_")
+        if f"eval_{name}" not in metrics:
+            scores = ", ".join(key.removeprefix("eval_") for key in metrics)
+            raise IsoglossError(f"This model has no {name} to choose its best checkpoint by. It has: {scores}.")
         if metrics.get(f"eval_{name}") == self.state.best_metric:
             self.state.best_metric = None
         return super()._determine_best_metric(metrics, trial)

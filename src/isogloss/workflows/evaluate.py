@@ -14,7 +14,7 @@ from isogloss.errors import IsoglossError
 from isogloss.evaluation.identification import identification_scores, scores_by
 from isogloss.evaluation.intervals import Groups, bootstrap_interval, speaker_groups
 from isogloss.evaluation.metrics import score
-from isogloss.processing.columns import column, corpus_labels, find_label, normalized_texts
+from isogloss.processing.columns import column, corpus_labels, find_label
 from isogloss.processing.normalizer import Normalizer
 from isogloss.transcript import Transcript
 from isogloss.workflows.transcribe import transcribe_corpus
@@ -86,6 +86,7 @@ def was_predicted(name: str, transcripts: Iterable[Transcript]) -> bool:
 def scored_texts(
     corpus: Dataset, transcripts: Sequence[Transcript], normalizer: Normalizer
 ) -> tuple[list[str], list[str]]:
-    """The references and the hypotheses, both normalised as the row's language."""
-    rows = zip(transcripts, column(corpus, "language"), strict=True)
-    return normalized_texts(corpus, normalizer), [normalizer(heard.text, language) for heard, language in rows]
+    """The references and the hypotheses, both normalised as the row's language or else as the one that was heard."""
+    languages = [own or heard.language for own, heard in zip(column(corpus, "language"), transcripts, strict=True)]
+    references, hypotheses = [text or "" for text in column(corpus, "text")], [heard.text for heard in transcripts]
+    return list(map(normalizer, references, languages)), list(map(normalizer, hypotheses, languages))

@@ -13,6 +13,7 @@ from isogloss.hub import MODEL_FILES, PRIVATE_FILES
 from isogloss.processing.files import write_json
 from isogloss.training.card import CARD_FILE, is_our_card
 
+WORK_FOLDER = ".isogloss-run"
 _COMPLETE = "complete.json"  # lists the staged files, once they are all there
 
 
@@ -26,7 +27,7 @@ class OutputFolder:
 
     def __init__(self, path: str | os.PathLike[str], inputs: Iterable[Path], *, overwrite: bool, resume: bool) -> None:
         self.path = Path(path)
-        self.work = self.path / ".isogloss-run"
+        self.work = self.path / WORK_FOLDER
         self.staging = self.work / "model"
         if self.path.exists() and not self.path.is_dir():
             raise IsoglossError(f"{self.path} is a file. Give -o a folder for the model.")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -27,7 +27,9 @@ _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("batch_seconds", "donor_fade", "noise_warmup_epochs"), float),
     **dict.fromkeys(("batch_utterances", "gradient_accumulation_steps", "patience", "averaged_checkpoints"), int),
     **dict.fromkeys(("activation_checkpointing", "bf16", "fp16"), bool),
-    **dict.fromkeys(("lr_scheduler_type", "optim", "save_strategy", "metric_for_best_model"), str),
+    **dict.fromkeys(("lr_scheduler_type", "optim"), str),
+    "save_strategy": Literal["steps", "epoch"],
+    "metric_for_best_model": Literal["cer", "loss", "language_accuracy", "dialect_accuracy", "decoder_accuracy"],
     "speeds": tuple[float, ...],
 }
 _SOURCES = ("encoder", "init", "context_from")
@@ -111,6 +113,8 @@ def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, An
     dropped = list(LENGTHS) if any(above.get(name) for name in LENGTHS) else []
     if any(above.get(name) for name in ("init", "fuse")) or isinstance(above.get("context_from"), str):
         dropped += SETTLED_BY_A_MODEL
+    if above.get("fuse"):
+        dropped += ["tune", "tuned_layers"]
     nested = {
         name: {**below[name], **above[name]} for name in ("config", "arguments") if name in below and name in above
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
+from pathlib import Path
 
 import torch
 from datasets import Dataset
@@ -12,7 +13,7 @@ from isogloss.configuration.checkpoints import download_weights, read_config
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.configuration.families import DEFAULT_ENCODER, check_depth, depth_of
 from isogloss.errors import IsoglossError
-from isogloss.hub import hub_name
+from isogloss.hub import BACKBONE_FILE, hub_name
 from isogloss.modeling.auto import MODELS, load_model
 from isogloss.modeling.backbone import locate_backbone, read_own_config
 from isogloss.modeling.base import IsoglossModel
@@ -21,6 +22,15 @@ from isogloss.modeling.transfer import fusion_settings
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.workflows.plan import Plan
 from isogloss.workflows.request import TrainingRequest
+
+_FOR_ADAPTERS = {"adapter_layers", "adapter_size", "num_adapters", "share_adapter_sites", "fusion", "freeze_adapters"}
+
+
+def backbone_folders(request: TrainingRequest) -> list[Path]:
+    """The local backbones of the adapters that a run starts from. Its output must not replace them."""
+    starts = [start for start in (request.init, request.context_from, *request.fuse) if start]
+    adapters = [start for start in starts if Path(start, BACKBONE_FILE).exists()]
+    return [Path(locate_backbone(adapter, read_own_config(adapter))) for adapter in adapters]
 
 
 class StartingPoint:
@@ -54,7 +64,7 @@ class StartingPoint:
         adapted = config.adapter_layers if ours and request.init else request.config.get("adapter_layers", 0)
         if request.fuse:
             adapted = fusion_settings(request.fuse)["adapter_layers"]
-        self.tune = request.tune or ("adapters" if adapted else None)
+        self.tune = request.tune or ("adapters" if adapted or _FOR_ADAPTERS & request.config.keys() else None)
         self.tuned_layers = request.tuned_layers or (adapted if self.tune == "adapters" else 0) or None
 
     def draft_config(self, processor: IsoglossProcessor) -> IsoglossConfig:
@@ -66,7 +76,7 @@ class StartingPoint:
         if self.kind == "new":
             encoder.add_adapter = False  # It would follow the uncut last layer.
         earlier = found.settings() if request.init and isinstance(found, IsoglossConfig) else {}
-        shape = {name: value for name, value in request.config.items() if name not in ("mix_layers", "freeze_adapters")}
+        shape = {name: value for name, value in request.config.items() if name not in ("mix_layers", *_FOR_ADAPTERS)}
         chosen = {"conditioning": request.conditioning} if request.conditioning else {}
         return kind(**earlier | shape | kind.settings_for(processor) | chosen | {"encoder_config": encoder})
 

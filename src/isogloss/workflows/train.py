@@ -21,6 +21,7 @@ from isogloss.errors import IsoglossError
 from isogloss.features.cache import cache_limit
 from isogloss.hub import PLAN_FILE, prepare_repository, push_folder
 from isogloss.modeling.base import IsoglossModel
+from isogloss.processing.columns import corpus_labels
 from isogloss.processing.files import write_json
 from isogloss.training.batches import make_examples
 from isogloss.training.card import write_card
@@ -34,7 +35,7 @@ from isogloss.workflows.phases import Phases
 from isogloss.workflows.plan import Job, Plan, make_plan, plan_costs
 from isogloss.workflows.recipes import with_recipe
 from isogloss.workflows.request import LENGTHS, TrainingRequest
-from isogloss.workflows.starting_point import StartingPoint
+from isogloss.workflows.starting_point import StartingPoint, backbone_folders
 from isogloss.workflows.training_data import (
     by_language,
     prepare_split,
@@ -62,7 +63,8 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
     """
     started = time.monotonic() if started is None else started
     request = with_recipe(request)
-    output = OutputFolder(request.output, request.inputs(), overwrite=request.overwrite, resume=request.resume)
+    inputs = [*request.inputs(), *backbone_folders(request)]
+    output = OutputFolder(request.output, inputs, overwrite=request.overwrite, resume=request.resume)
     repo_id = None
     if not (request.resume and output.is_complete):
         corpus = load_corpus(request.corpora, tier=request.tier, channel=request.channel)
@@ -70,6 +72,8 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
         start = StartingPoint(request)
         processor = start.processor_for(corpus)
         config = start.draft_config(processor)
+        if isinstance(config, IsoglossJointConfig):  # One that is continued has its dialects already, but needs labels.
+            config.check_dialects(config.system, corpus_labels(corpus, "dialect"))
         split = prepare_split(corpus, dev, processor, config.label_frames, request)
         if start.draft_config(start.processor_for(split.train)).identified_dialects:
             check_dialects(split.train, split.dev, config.identified_dialects if request.init else ())
@@ -117,6 +121,8 @@ class _Run:
         fixed = {name: request.arguments.get(name) for name in _PLANNED_ARGUMENTS}
         fixed |= {name: getattr(request, name) for name in ("head_share", "donor_weight", "donor_minutes")}
         if not self.donors:
+            if request.donor_weight or request.donor_minutes:
+                logger.warning("The rows are not in several languages, so there are no donors to weigh or to limit.")
             fixed |= {"donor_weight": None, "donor_minutes": None}
         elif request.donor_minutes or request.equal_utterances:
             fixed["donor_minutes"] = min(request.donor_minutes or math.inf, math.ceil(donor_seconds / 6) / 10)
@@ -216,5 +222,5 @@ def _head_cost(config: IsoglossConfig) -> float:
 
 
 def _report_backbone(model: IsoglossModel) -> None:
-    if model.backbone_folder is not None and not model.config.backbone_saved:
+    if not (model.config.backbone_saved or model.config.backbone_name):
         logger.info(f"The adapter is saved without its backbone, which it loads from {model.backbone_folder}.")

@@ -46,11 +46,15 @@ def prepare_split(
     train = usable(corpus, "training data")
     if dev is None:
         fractions = [_HELD_OUT, *(min(_HELD_OUT, _MOST_DONOR_DEV_SECONDS / seconds_of(donor)) for donor in train[1:])]
+        if request.equal_utterances:  # The dev sets are about to be cut to the smallest.
+            fractions = [_HELD_OUT] * len(train)
         splits = [hold_out(rows, fraction=fraction) for rows, fraction in zip(train, fractions, strict=True)]
         train, held = [split.train for split in splits], [split.dev for split in splits]
     else:
         held = usable(dev, "dev set")
     if request.target_minutes:
+        if (minutes := seconds_of(train[0]) / 60) < 0.95 * request.target_minutes:
+            logger.warning(f"The target has only {minutes:.1f} minutes, not the {request.target_minutes:g} asked for.")
         train[0] = take_seconds(train[0], 60 * request.target_minutes, request.seed)
     if request.equal_utterances:
         train, held = (_equalised(parts, request.equal_utterances, request.seed) for parts in (train, held))

@@ -23,6 +23,7 @@ from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column
 from isogloss.processing.files import write_json
 from isogloss.workflows.compare.study import Run, Study
+from isogloss.workflows.output_folder import WORK_FOLDER
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Runner:
         """That of a finished run, if it still holds."""
         saved = _read(run, _RESULT_FILE)
         whole = "transcripts" in saved or (run.request.output / "config.json").exists()
-        return saved if whole and saved.get("key") == self._key(run) else None
+        return saved if whole and saved.get("key") == self._key(run, tested=True) else None
 
     def complete(self, only: Collection[str] = (), again: bool = False) -> None:
         """Finish every run, or those of the systems and sources in `only`. With `again`, none counts as finished."""
@@ -93,18 +94,20 @@ class Runner:
         logger.info(f"== {run}")
         model, key, began = run.request.output, self._key(run), time.monotonic()
         (run.folder / _RESULT_FILE).unlink(missing_ok=True)
-        if _read(run, _STARTED_FILE).get("key") != key:
+        started = _read(run, _STARTED_FILE)
+        kept = self._keep_models or started.get("keep", False)
+        if started.get("key") != key:
             if model.exists() and not (run.folder / _STARTED_FILE).exists():
                 raise IsoglossError(f"{model} was not made by this study. Move it away, or choose another -o.")
             shutil.rmtree(model, ignore_errors=True)
-            write_json(run.folder / _STARTED_FILE, {"key": key})
-        if not (model / PLAN_FILE).exists() or any(path.is_dir() for path in model.iterdir()):
+        write_json(run.folder / _STARTED_FILE, {"key": key, "keep": kept})
+        if not (model / PLAN_FILE).exists() or (model / WORK_FOLDER).exists():
             try:
                 train(replace(run.request, resume=True))
             except IsoglossError as error:
                 raise IsoglossError(f"{run}: {error}") from error
         result = {
-            "key": key,
+            "key": self._key(run, tested=True),
             "plan": json.loads((model / PLAN_FILE).read_bytes()),
             "minutes": (time.monotonic() - began) / 60,
         }
@@ -112,7 +115,7 @@ class Runner:
         if is_system:
             result["transcripts"] = self._transcribe(run)
         write_json(run.folder / _RESULT_FILE, result)
-        if is_system and not self._keep_models:
+        if is_system and not kept:
             shutil.rmtree(model)
         gc.collect()
 
@@ -128,8 +131,8 @@ class Runner:
         kept = ("text", "language", "language_probability", "dialect")
         return [{name: getattr(one, name) for name in kept if getattr(one, name) is not None} for one in transcripts]
 
-    def _key(self, run: Run) -> str:
-        """A hash of all that decides a run. Paths of the study's own count by what they hold, so it may be moved."""
+    def _key(self, run: Run, tested: bool = False) -> str:
+        """A hash of all that decides a model, or if `tested` its result. Corpora and sources count by content."""
         request, sources = run.request, self._study.sources
         names = {str(sources[name].request.output): self._key(sources[name]) for name in run.needs}
         starts: dict[str, Any] = {
@@ -140,7 +143,7 @@ class Runner:
         settings = {name: value for name, value in neutral.settings().items() if value != blank[name]}
         reading = (tuple(request.tier or ()), request.channel)
         data = [self._digest(tuple(corpora or ()), *reading) for corpora in (request.corpora, request.dev)]  # type: ignore[arg-type]
-        test = [self._test_digest, run.decoding] if run in self._study.runs else []
+        test = [self._test_digest, run.decoding] if tested and run in self._study.runs else []
         return xxhash.xxh3_128_hexdigest(json.dumps([settings, request.greedy, data, test], sort_keys=True).encode())
 
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from isogloss.corpus import split_language
+from isogloss.corpus import load_corpus, split_language
 from isogloss.errors import IsoglossError
+from isogloss.processing.columns import corpus_labels
 from isogloss.processing.normalizer import Normalizer
 from isogloss.workflows.recipes import RECIPES, checked, overlaid, read_yaml, training_settings, with_recipe
-from isogloss.workflows.request import TrainingRequest
+from isogloss.workflows.request import SETTLED_BY_A_MODEL, TrainingRequest
 
 _Paths = str | list[str]
 _STUDY = {
@@ -107,11 +108,13 @@ class Study:
         shared = reader.shared
         normalizer = Normalizer(shared.get("case") or "lower", shared.get("units", ()), shared.get("markers", ()))
         reading = {name: shared.get(name) for name in ("tier", "channel")}
+        test = reader.corpora(content["test"])
+        # As for a dev set, a test set that names no language is in the target's.
+        if target := reader.languages(str(runs[0].request.corpora[0]), runs[0].request.tier)[:1]:
+            test = [one if reader.languages(one, shared.get("tier")) else f"{target[0]}={one}" for one in test]
         # Seed by seed, so that a study that is cut short still has pairs to compare.
         runs.sort(key=lambda run: run.request.seed)
-        return cls(
-            reader.corpora(content["test"]), sources, runs, baselines, content.get("metric"), normalizer, reading
-        )
+        return cls(test, sources, runs, baselines, content.get("metric"), normalizer, reading)
 
 
 class _Reader:
@@ -120,6 +123,7 @@ class _Reader:
         self.sources, self.systems = (self._named(content.get(key, {})) for key in ("sources", "systems"))
         self.shared = self.settings(content.get("shared", {}), "shared")
         self._earlier: list[str] = []
+        self._languages: dict[str, list[str]] = {}
 
     def _named(self, entries: Mapping[Any, Any]) -> dict[str, Any]:
         names = [str(name) for name in entries]
@@ -138,7 +142,13 @@ class _Reader:
             if name in settings and not place.startswith(f"{self._path}, source"):
                 raise IsoglossError(f"{place}: a study sets {name} through its lists `seeds` and `subsets`.")
         if "decoding" in settings:
+            from isogloss.inference.options import DecodingOptions
+
             settings["decoding"] = checked(settings["decoding"], _DECODING, f"{place}, decoding")
+            try:
+                DecodingOptions(**settings["decoding"])
+            except IsoglossError as error:
+                raise IsoglossError(f"{place}: {error}") from error
         return settings
 
     def corpora(self, sources: _Paths) -> list[str]:
@@ -150,10 +160,24 @@ class _Reader:
             found.append(f"{language}={path}" if language else str(path))
         return found
 
+    def languages(self, source: str, tier: Sequence[str] | None) -> list[str]:
+        if source not in self._languages:
+            self._languages[source] = corpus_labels(load_corpus(source, tier=tier))
+        return self._languages[source]
+
+    def _differ(self, own: list[str], donors: list[str], tier: Sequence[str] | None) -> bool:
+        target = [language.casefold() for language in self.languages(own[0], tier)[:1]]
+        others = [[language.casefold() for language in self.languages(donor, tier)] for donor in donors]
+        return bool(target) and all(languages and target[0] not in languages for languages in others)
+
     def source(self, name: str) -> Run:
-        """A source takes nothing from `shared`: it has data and a purpose of its own."""
+        """A source takes only its backbone from `shared`: it has data and a purpose of its own."""
+        backbone = {key: self.shared[key] for key in SETTLED_BY_A_MODEL if key in self.shared}
         run = self._run(
-            name, self.settings(self.sources[name], f"source {name}"), self._output / "sources" / name, None
+            name,
+            overlaid(backbone, self.settings(self.sources[name], f"source {name}")),
+            self._output / "sources" / name,
+            None,
         )
         self._earlier.append(name)
         return run
@@ -181,7 +205,13 @@ class _Reader:
         options["fuse"] = tuple(folders.get(start, start) for start in options.get("fuse", ()))
         if (recipe := settings.get("recipe")) and not (RECIPES / f"{recipe}.yaml").exists():
             recipe = str(self._home / recipe)
-        corpora = self.corpora(settings["train"]) + self.corpora(settings.get("donors", []))
+        own, donors = self.corpora(settings["train"]), self.corpora(settings.get("donors", []))
+        if donors and not self._differ(own, donors, settings.get("tier")):
+            raise IsoglossError(
+                f"{self._path}, {name}: the target and its donors must name different languages, or they would be "
+                "pooled as one. Write them as CODE=PATH."
+            )
+        corpora = own + donors
         dev = self.corpora(settings.get("dev", [])) or None
         try:
             request = with_recipe(TrainingRequest(corpora, folder / "model", dev, recipe, **options))

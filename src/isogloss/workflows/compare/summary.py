@@ -45,6 +45,13 @@ class _Scored:
         counts, groups = count_errors(self.references, self.hypotheses), groups_of(runner.test)
         self.counts = {name: sum_by_group(own, groups) for name, own in counts.items()}
         self.true = {name: column(runner.test, name) for name in IDENTIFIED}
+        self.dialect_counts = None
+        if was_predicted("dialect", self.heard) and any(self.true["dialect"]):
+            rows = zip(self.true["dialect"], self.heard, strict=True)
+            wrong = [
+                [bool(true) and true.casefold() != (one.dialect or "").casefold(), bool(true)] for true, one in rows
+            ]
+            self.dialect_counts = sum_by_group(np.array(wrong, dtype=int), groups)
 
     def identification(self, name: str, others: Sequence[_Scored] = ()) -> dict[str, Any]:
         """The scores of `name` over this run and `others` together, if the model predicted it."""
@@ -85,5 +92,11 @@ def _against(runs: Mapping[int, _Scored], baseline: Mapping[int, _Scored], metri
         own, other = (np.array([side[seed].counts[name][:, 0] for seed in seeds]) for side in (runs, baseline))
         differences[name] = compare_runs(own, other, counts[:, 1])
     metric = metric if metric in differences else list(differences)[-1]
+    sides = [[side[seed].dialect_counts for seed in seeds] for side in (runs, baseline)]
+    if all(counts is not None for side in sides for counts in side):
+        own, other = np.array(sides)
+        differences["dialect_error"] = compare_runs(own[..., 0], other[..., 0], own[0, :, 1])
+    plans = [side[seeds[0]].result["plan"] for side in (runs, baseline)]
+    unequal = [name for name in ("encoder", "layers", "speeds", "share") if plans[0][name] != plans[1][name]]
     described = {name: asdict(one) | {"verdict": one.verdict} for name, one in differences.items()}
-    return {"differences": described, "metric": metric, "verdict": differences[str(metric)].verdict}
+    return {"differences": described, "metric": metric, "unequal": unequal, "verdict": differences[str(metric)].verdict}

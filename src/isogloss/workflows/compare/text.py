@@ -49,7 +49,7 @@ def _differences(entries: Sequence[Entry]) -> str:
     rows = [
         [
             f"{entry['system']} against {entry['baseline']}",
-            name.upper(),
+            "Dialect error" if name == "dialect_error" else name.upper(),
             _mean(one["mean"], one["spread"], "+"),
             "" if one["relative"] is None else f"{100 * one['relative']:+.1f}",
             _p(one["t_test_p"]),
@@ -79,6 +79,8 @@ def _recognised(entries: Sequence[Entry], name: str) -> str:
 def _verdict(entry: Entry) -> str:
     place = f" with {entry['subset']:g} minutes" if entry["subset"] else ""
     start = f"{entry['system']} against {entry['baseline']}{place}: {entry['verdict']}."
+    if entry.get("unequal"):
+        start += f" Their plans also differ in {' and '.join(entry['unequal'])}."
     if not entry["differences"]:
         return f"{start} They have no finished seed in common."
     one = entry["differences"][entry["metric"]]
