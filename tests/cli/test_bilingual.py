@@ -104,6 +104,11 @@ def test_files_without_a_language_are_pooled_and_a_prefix_names_one(briefly, tra
     assert (config_of(tmp_path)["languages"], config_of(tmp_path)["conditioning"]) == (["no", "nan"], "tag")
 
 
+def test_a_language_with_one_row_needs_no_dev_set(briefly, train_csv, donor_csv, tmp_path):
+    assert briefly(train_csv, write_table(tmp_path / "one.csv", read_table(donor_csv)[:1])).status == 0
+    assert config_of(tmp_path)["languages"] == ["qaa", "qab"]
+
+
 def test_a_file_with_an_equals_sign_in_its_name_is_a_file(train_csv, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_table(tmp_path / "take=2.csv", read_table(train_csv))

@@ -184,7 +184,7 @@ TWO_PROCESSES = """
 import sys, torch
 from safetensors.torch import save_file
 from isogloss import *
-encoder, table, folder = sys.argv[1:]
+encoder, table, folder, dialects = sys.argv[1:]
 corpus = load_corpus(table)
 processor = IsoglossProcessor.from_corpus(corpus, encoder)
 model = IsoglossForCTC.from_encoder(encoder, processor, 2, tune="full", context_size=16)
@@ -194,15 +194,27 @@ args = IsoglossTrainingArguments(
 )
 IsoglossTrainer(model, args, None, corpus, corpus.take(3), processor).train()
 save_file(model.state_dict(), f"{folder}/rank-{args.process_index}.safetensors")
+
+corpus = load_corpus([dialects, f"qab={table}"])
+processor = IsoglossProcessor.from_corpus(corpus, encoder)
+model = IsoglossForJointASRDialect.from_encoder(encoder, processor, tune="adapters", num_adapters=2, context_size=16)
+args = IsoglossTrainingArguments(
+    f"{folder}/joint", max_steps=4, save_steps=2, batch_seconds=6, speeds=[1.0], ddp_backend="gloo"
+)
+IsoglossTrainer(model, args, None, corpus, corpus.take(3), processor).train()
+save_file(model.state_dict(), f"{folder}/joint-{args.process_index}.safetensors")
 """
 
 
-def test_two_processes_train_one_model(checkpoint, train_csv, tmp_path):
+def test_two_processes_train_one_model(checkpoint, train_csv, dialects_csv, tmp_path):
     (tmp_path / "train.py").write_text(TWO_PROCESSES)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    subprocess.run([*launcher, tmp_path / "train.py", checkpoint(), train_csv, tmp_path], check=True, timeout=240)
-    assert_close(*(load_file(tmp_path / f"rank-{rank}.safetensors") for rank in (0, 1)), atol=0, rtol=0)
+    subprocess.run(
+        [*launcher, tmp_path / "train.py", checkpoint(), train_csv, tmp_path, dialects_csv], check=True, timeout=240
+    )
+    for name in ("rank", "joint"):
+        assert_close(*(load_file(tmp_path / f"{name}-{rank}.safetensors") for rank in (0, 1)), atol=0, rtol=0)
     assert json.loads((tmp_path / "checkpoint-6/run.json").read_text())["world_size"] == 2
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from datasets import Dataset, concatenate_datasets
 
 from isogloss.corpus import Split, hold_out, shared_clips, shared_speakers
 from isogloss.corpus.splits import split_kind
+from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import corpus_labels, row_languages, unlabelled_rows
 from isogloss.processing.processor import IsoglossProcessor
@@ -45,11 +47,10 @@ def prepare_split(
         logger.warning(f"{rows}. They are taken to be in {processor.languages[0]}; CODE=PATH names a file's language.")
     train = usable(corpus, "training data")
     if dev is None:
-        fractions = [_HELD_OUT, *(min(_HELD_OUT, _MOST_DONOR_DEV_SECONDS / seconds_of(donor)) for donor in train[1:])]
-        if request.equal_utterances:  # The dev sets are about to be cut to the smallest.
-            fractions = [_HELD_OUT] * len(train)
-        splits = [hold_out(rows, fraction=fraction) for rows, fraction in zip(train, fractions, strict=True)]
-        train, held = [split.train for split in splits], [split.dev for split in splits]
+        # Equal counts are about to cut every dev set to the smallest.
+        most = math.inf if request.equal_utterances else _MOST_DONOR_DEV_SECONDS
+        splits = [hold_out(train[0], fraction=_HELD_OUT), *(_hold_out_donor(donor, most) for donor in train[1:])]
+        train, held = [split.train for split in splits], [split.dev for split in splits if len(split.dev)]
     else:
         held = usable(dev, "dev set")
     if request.target_minutes:
@@ -65,6 +66,13 @@ def prepare_split(
     else:
         _report_leaks(split)
     return split
+
+
+def _hold_out_donor(donor: Dataset, most_seconds: float) -> Split:
+    try:
+        return hold_out(donor, fraction=min(_HELD_OUT, most_seconds / seconds_of(donor)))
+    except IsoglossError:  # It has too few rows to spare any, and the run can do without.
+        return Split(donor, donor.select([]), "unknown-speaker")
 
 
 def _report_leaks(split: Split) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch.nn import functional
 
 from isogloss.configuration.joint import IsoglossJointConfig
 from isogloss.modeling.joint.decoder import AttentionDecoder
+from isogloss.modeling.operations import ctc_loss
 
 Tensor = torch.Tensor
 
@@ -19,6 +22,22 @@ def inner_labels(labels: Tensor, dialect_ids: Tensor, tags: int) -> Tensor:
     if tags:
         tokens = torch.cat([torch.where(dialect_ids >= 0, dialect_ids, IGNORED)[:, None], tokens], 1)
     return tokens.gather(1, (tokens < 0).to(torch.uint8).argsort(dim=1, stable=True))
+
+
+def mixed_ctc_loss(
+    logits: Tensor,
+    lengths: Tensor,
+    tokens: Tensor,
+    further: Sequence[tuple[Tensor, Tensor, float]],
+    config: IsoglossJointConfig,
+) -> Tensor:
+    """The CTC loss of `logits`, which gives up a share in turn to that of each `further` logits and targets."""
+    blank = config.dialect_tags + config.blank
+    loss = ctc_loss(logits, lengths, tokens, blank, 1)
+    for other, targets, share in further:
+        # A row whose target would be its dialect may have none, which is no reason to teach it silence.
+        loss = loss.lerp(ctc_loss(other, lengths * (targets >= 0).any(1), targets, blank, 1), float(share))
+    return loss
 
 
 def attention_loss(

@@ -22,7 +22,7 @@ from isogloss.modeling.joint.decoder import AttentionDecoder
 from isogloss.modeling.joint.dialect import DialectBranch, TextClassifier, learn_subwords
 from isogloss.modeling.joint.front import ConvolutionFront
 from isogloss.modeling.joint.layers import AttentionEncoder
-from isogloss.modeling.operations import Dropout, ctc_loss, emitted_share, frame_mask, grow
+from isogloss.modeling.operations import Dropout, emitted_share, frame_mask, grow
 
 if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
@@ -154,11 +154,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
             assert self.front is not None
             state, steps = self.front(mixed, lengths)
             frames, lengths = state.shape[1], steps
-            weights = (
-                None
-                if weights is None
-                else weights[:, ::2][:, :frames] * frame_mask(steps, frames)[..., None, None, None]
-            )
+            if weights is not None:
+                weights = weights[:, ::2][:, :frames] * frame_mask(steps, frames)[..., None, None, None]
 
         def spell(state: Tensor) -> tuple[Tensor, Tensor | None]:
             return self._spell(state, frames, lengths, language_ids)
@@ -185,21 +182,9 @@ class IsoglossForJointASRDialect(IsoglossModel):
         if labels is not None:
             dialect_ids = torch.full_like(lengths, -1) if dialect_ids is None else dialect_ids
             tokens = losses.inner_labels(self.own_labels(labels), dialect_ids, config.dialect_tags)
-            # Each further CTC loss is a state, its targets, and its share.
-            further = [(one, tokens, config.middle_loss_weight) for one in middle]
-            if config.blocks.intermediate:
-                targets = tokens if config.blocks.intermediate == "text" else dialect_ids[:, None]
-                further.append((intermediate, targets, config.intermediate_weight))
-            if config.conformer_ctc_weight:
-                further.append((state, tokens, config.conformer_ctc_weight))
-            blank = config.dialect_tags + config.blank
-            parts = {"ctc": ctc_loss(all_logits, lengths, tokens, blank, 1)}
-            for one, targets, share in further:
-                # A row with no target here has no dialect, which is no reason to teach it silence.
-                rows = (targets >= 0).any(1) | (targets is tokens)
-                parts["ctc"] = parts["ctc"].lerp(
-                    ctc_loss(spell(one)[0], lengths * rows, targets, blank, 1), float(share)
-                )
+            further = self._further_ctc(middle, intermediate, state, tokens, dialect_ids)
+            spelled = [(spell(one)[0], targets, share) for one, targets, share in further]
+            parts = {"ctc": losses.mixed_ctc_loss(all_logits, lengths, tokens, spelled, config)}
             parts["attention"], outputs["decoder_hits"] = losses.attention_loss(
                 self.decoder, tokens, memory, steps, config
             )
@@ -224,6 +209,19 @@ class IsoglossForJointASRDialect(IsoglossModel):
             tags = self.tag_head(state).masked_fill(~frame_mask(lengths, frames)[..., None], -1e4)
             logits = torch.cat([tags.to(logits.dtype), logits], -1)
         return logits, probabilities
+
+    def _further_ctc(
+        self, middle: list[Tensor], intermediate: Tensor, conformer: Tensor, tokens: Tensor, dialect_ids: Tensor
+    ) -> list[tuple[Tensor, Tensor, float]]:
+        """The state, the targets and the share of each CTC loss beside the one on the output."""
+        config = self.config
+        further = [(state, tokens, config.middle_loss_weight) for state in middle]
+        if config.blocks.intermediate:
+            targets = tokens if config.blocks.intermediate == "text" else dialect_ids[:, None]
+            further.append((intermediate, targets, config.intermediate_weight))
+        if config.conformer_ctc_weight:
+            further.append((conformer, tokens, config.conformer_ctc_weight))
+        return further
 
     def _weighted(self, sums: dict[str, Tensor], count: Tensor | int) -> dict[str, Any]:
         config, parts = self.config, {name: loss / count for name, loss in sums.items()}
