@@ -8,3 +8,8 @@ systems:
   Lingala: {donors: lingala/train.csv}
   Swahili: {donors: swahili/train.csv}
   Yoruba: {donors: yoruba/train.csv}
+  # Lingala had the lowest dev CER.
+  Lingala none: {donors: lingala/train.csv, conditioning: none}
+  Lingala tag: {donors: lingala/train.csv, conditioning: tag}
+  all alone: &all {subsets: [all], seeds: [0], epochs: 60, baseline: all alone}
+  all with Lingala: {<<: *all, donors: lingala/train.csv}
