@@ -10,7 +10,7 @@ from loopback_hub import LoopbackHub
 HUB = LoopbackHub()
 os.environ.update(HF_ENDPOINT=HUB.url, HF_TOKEN="test-token", HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1")
 HUB_CACHE = tempfile.TemporaryDirectory()
-os.environ.update(HF_HUB_CACHE=HUB_CACHE.name, NO_PROXY="127.0.0.1", OMP_NUM_THREADS="1")
+os.environ.update(HF_HUB_CACHE=HUB_CACHE.name, NO_PROXY="127.0.0.1", OMP_NUM_THREADS="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 os.environ.pop("HF_HUB_OFFLINE", None)
 
 

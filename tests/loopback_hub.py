@@ -7,12 +7,18 @@ import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from posixpath import dirname
+from urllib.parse import unquote
 
 
 @dataclass
 class Repo:
     private: bool
     files: dict = field(default_factory=dict)
+
+    @property
+    def commit(self):
+        return hashlib.sha1(b"".join(self.files.values())).hexdigest()
 
 
 class LoopbackHub:
@@ -38,23 +44,33 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def do_GET(self):
-        if match := re.fullmatch("/([^/]+/[^/]+)/resolve/[^/]+/(.+)", self.path):
-            return self.send_file(self.server.hub.repos.get(match[1]), match[2])
-        if "/tree/" in self.path:
-            return self.reply(404, {}, **{"X-Error-Code": "EntryNotFound"})
-        name = self.path.removeprefix("/api/models/").partition("?")[0]
-        if repo := self.server.hub.repos.get(name):
-            return self.reply(200, {"id": name, "private": repo.private})
-        return self.reply(404, {"error": "Repository not found"}, **{"X-Error-Code": "RepoNotFound"})
+        if match := re.fullmatch("/(.+?)/resolve/[^/]+/(.+)", self.path):
+            return self.send_file(self.server.hub.repos.get(match[1]), unquote(match[2]))
+        match = re.match(r"/api/(?:models/)?((?:datasets/)?[^/]+/[^/?]+)(/tree/[^/?]+/?([^?]*))?", self.path)
+        if not (repo := match and self.server.hub.repos.get(match[1])):
+            return self.reply(404, {"error": "Repository not found"}, **{"X-Error-Code": "RepoNotFound"})
+        if match[2]:
+            return self.send_tree(repo, unquote(match[3]))
+        siblings = [{"rfilename": name} for name in repo.files]
+        return self.reply(200, {"id": match[1], "private": repo.private, "sha": repo.commit, "siblings": siblings})
+
+    def send_tree(self, repo, folder):
+        kinds = {dirname(name): "directory" for name in repo.files if "/" in name} | dict.fromkeys(repo.files, "file")
+        deep = "recursive=true" in self.path.lower()
+        entries = [
+            {"type": kind, "path": name, "oid": repo.commit, "size": len(repo.files.get(name, ""))}
+            for name, kind in kinds.items()
+            if dirname(name) == folder or (deep and not folder)
+        ]
+        return self.reply(200, entries) if entries else self.reply(404, {}, **{"X-Error-Code": "EntryNotFound"})
 
     do_HEAD = do_GET
 
     def send_file(self, repo, name):
         if repo is None or name not in repo.files:
             return self.reply(404, {}, **{"X-Error-Code": "EntryNotFound" if repo else "RepoNotFound"})
-        commit = hashlib.sha1(b"".join(repo.files.values())).hexdigest()
         etag = hashlib.sha1(repo.files[name]).hexdigest()
-        return self.reply(200, repo.files[name], **{"X-Repo-Commit": commit, "ETag": f'"{etag}"'})
+        return self.reply(200, repo.files[name], **{"X-Repo-Commit": repo.commit, "ETag": f'"{etag}"'})
 
     def do_POST(self):
         hub, body = self.server.hub, self.rfile.read(int(self.headers["Content-Length"]))
@@ -71,7 +87,10 @@ class _Handler(BaseHTTPRequestHandler):
             ]
             return self.reply(200, {"files": files})
         if match := re.fullmatch("/api/models/(.+)/commit/main", self.path):
-            files = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
-            hub.repos[match[1]].files |= {file["path"]: base64.b64decode(file["content"]) for file in files}
+            for line in map(json.loads, body.splitlines()):
+                if line["key"] == "file":
+                    hub.repos[match[1]].files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+                elif line["key"] == "deletedFile":
+                    del hub.repos[match[1]].files[line["value"]["path"]]
             return self.reply(200, {"commitUrl": f"{hub.url}/{match[1]}/commit/{'0' * 40}", "commitOid": "0" * 40})
-        return self.reply(200, {})
+        return self.reply(200, [] if "/paths-info/" in self.path else {})

@@ -1,7 +1,22 @@
+import shutil
+
+import numpy as np
 import pytest
+import transformers as tf
 from loopback_hub import Repo
 
-from isogloss import IsoglossError, IsoglossTrainer, IsoglossTrainingArguments, pipeline
+from isogloss import (
+    IsoglossCollator,
+    IsoglossError,
+    IsoglossTrainer,
+    IsoglossTrainingArguments,
+    PronunciationMatrix,
+    pipeline,
+)
+from isogloss.decoding.ngram import NgramModel
+from isogloss.decoding.settings import SearchSettings
+from isogloss.inference.options import save_default_lm
+from isogloss.processing.normalizer import Normalizer
 
 MODEL = {"config.json", "model.safetensors", "auto_isogloss.py"}
 PROCESSOR = {"alphabet.json", "processor_config.json", "tokenizer_config.json", "auto_isogloss.py"}
@@ -30,10 +45,10 @@ def pushers(new_model, train_csv, tmp_path):
     return {
         "model": (model.push_to_hub, MODEL),
         "processor": (processor.push_to_hub, PROCESSOR),
-        "pipeline": (pipeline(model, processor).push_to_hub, MODEL | PROCESSOR | {"preprocessor_config.json"}),
+        "pipeline": (pipeline(model, processor).push_to_hub, MODEL | PROCESSOR),
         "saving": (on_saving, MODEL),
         "trainer": (with_trainer, MODEL | PROCESSOR | {"README.md"}),
-        "checkpoint": (while_training, MODEL | PROCESSOR),
+        "checkpoint": (while_training, MODEL | PROCESSOR | {"history.json"}),
     }
 
 
@@ -57,8 +72,47 @@ def test_train_pushes_a_model_that_works_without_its_n_grams(hub, run, trained, 
     assert refused.status == 1 and "--public" in refused.err and not (tmp_path / "refused").exists()
     assert run(*command, "team/new", "-o", tmp_path / "model").status == 0
     repo = hub.repos["team/new"]
-    assert repo.private and set(repo.files) == MODEL | PROCESSOR | {"README.md", "plan.json"}
+    assert repo.private and set(repo.files) == MODEL | PROCESSOR | {"README.md", "plan.json", "history.json"}
     assert b"pipeline('team/new')" in repo.files["README.md"]
-    for name, content in repo.files.items():
-        (tmp_path / name).write_bytes(content)
-    assert pipeline(tmp_path)(dev_csv.parent / "secret-dev-0.wav")["text"]
+    assert pipeline("team/new")(dev_csv.parent / "secret-dev-0.wav")["text"]
+
+
+@pytest.fixture
+def with_lm(trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "model")
+    save_default_lm(folder, NgramModel.build(["ab taboo"] * 9), SearchSettings())
+    return folder
+
+
+def leaks(repo):
+    return [name for name, content in repo.files.items() if b"taboo" in content or b"secret" in content]
+
+
+def test_push_sends_the_n_gram_model_only_if_asked(hub, run, with_lm):
+    (with_lm / "notes.txt").write_text("secret")
+    result = run("push", with_lm, "team/new")
+    repo = hub.repos["team/new"]
+    assert result.status == 0 and "--include-lm" in result.err and repo.private and not leaks(repo)
+    assert pipeline("team/new").describe_decoding() == "greedy" and b"pipeline('team/new')" in repo.files["README.md"]
+    assert run("push", with_lm, "team/new", "--include-lm").status == 0
+    assert leaks(repo) == ["_lm.arpa"] and "gram" in pipeline("team/new").describe_decoding()
+    pipeline(with_lm).push_to_hub("team/new")  # The earlier n-gram model goes with the earlier weights.
+    assert not leaks(repo) and pipeline("team/new").describe_decoding() == "greedy"
+    pipeline(with_lm).push_to_hub("team/new", include_lm=True)
+    assert leaks(repo) == ["_lm.arpa"]
+    assert run("push", with_lm, "team/open", "--public").status == 0 and not hub.repos["team/open"].private
+
+
+def test_a_plain_trainer_leaves_the_n_gram_model_behind(hub, with_lm):
+    asr = pipeline(with_lm)
+    args = tf.TrainingArguments(str(with_lm), hub_model_id="team/plain")
+    tf.Trainer(asr.model, args, IsoglossCollator(asr.processor), processing_class=asr.processor).push_to_hub()
+    assert "model.safetensors" in hub.repos["team/plain"].files and not leaks(hub.repos["team/plain"])
+
+
+def test_push_takes_a_matrix_and_refuses_other_folders(hub, run, tmp_path):
+    (tmp_path / "README.md").write_text("secret")
+    assert "holds no isogloss model" in run("push", tmp_path, "team/new").err and not hub.repos
+    PronunciationMatrix(("a", "b"), 2 - np.eye(2), np.array([5, 5]), Normalizer()).save_pretrained(tmp_path)
+    assert run("push", tmp_path, "team/new").status == 0 and not leaks(hub.repos["team/new"])
+    assert PronunciationMatrix.from_pretrained("team/new").nearest("a") == [("b", 2)]

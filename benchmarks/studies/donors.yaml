@@ -11,5 +11,5 @@ systems:
   # Lingala had the lowest dev CER.
   Lingala none: {donors: lingala/train.csv, conditioning: none}
   Lingala tag: {donors: lingala/train.csv, conditioning: tag}
-  all alone: &all {subsets: [all], seeds: [0], epochs: 60, baseline: all alone}
+  all alone: &all {subsets: [all], seeds: [0], epochs: 40, baseline: all alone}
   all with Lingala: {<<: *all, donors: lingala/train.csv}

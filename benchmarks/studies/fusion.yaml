@@ -9,15 +9,15 @@ sources:
     train: lingala/train.csv
     dev: lingala/dev.csv
     tune: adapters
-    epochs: 20
-    head_share: 0.7
+    epochs: 16
+    head_share: 0.75
     greedy: true
-    arguments: {speeds: [1], encoder_learning_rate: 3e-3}
-  swahili: {<<: *source, train: swahili/train.csv, dev: swahili/dev.csv}
-  yoruba: {<<: *source, train: yoruba/train.csv, dev: yoruba/dev.csv}
+    arguments: {speeds: [1]}
+  swahili: {<<: *source, train: swahili/train.csv, dev: swahili/dev.csv, target_minutes: 15}
+  yoruba: {<<: *source, train: yoruba/train.csv, dev: yoruba/dev.csv, target_minutes: 15}
 
 # Every system starts its context layers from Lingala's, as fusion does by default.
-shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 60, greedy: true}
+shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 30, greedy: true}
 
 systems:
   head only: {tune: head}

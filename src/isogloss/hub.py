@@ -5,12 +5,14 @@ from __future__ import annotations
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from isogloss.errors import IsoglossError
+from isogloss.saving import staging
 
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
@@ -25,24 +27,28 @@ from isogloss import IsoglossForJointASRDialect, IsoglossJointConfig
 '''
 
 PLAN_FILE = "plan.json"
-BACKBONE_FILE = "_backbone.json"  # A plain `Trainer` does not push a name that starts so.
+HISTORY_FILE = "history.json"
+# A plain `Trainer` pushes every file of its folder, except those whose names start with an underscore.
+BACKBONE_FILE = "_backbone.json"
 # The first language's n-gram model and its weights, and those of the second and later ones.
-LM_FILES = ("lm.arpa", "lm-[0-9]*.arpa")
-LM_SETTINGS_FILES = ("lm.json", "lm-[0-9]*.json")
+LM_FILES = ("_lm.arpa", "_lm-[0-9]*.arpa")
+LM_SETTINGS_FILES = ("_lm.json", "_lm-[0-9]*.json")
+_WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors")
+# What new weights make untrue.
+OF_THE_WEIGHTS = (*_WEIGHT_FILES, PLAN_FILE, HISTORY_FILE, BACKBONE_FILE, *LM_SETTINGS_FILES)
 
 # Everything that a model folder may publish. None of it holds a transcript, a speaker or a path.
 MODEL_FILES = (
     "README.md",
     "alphabet.json",
     "config.json",
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "model-*-of-*.safetensors",
+    *_WEIGHT_FILES,
     "preprocessor_config.json",
     "processor_config.json",
     "tokenizer_config.json",
     f"{STUB_MODULE}.py",
     PLAN_FILE,
+    HISTORY_FILE,
 )
 MATRIX_FILE = "pronunciations.safetensors"
 MATRIX_SETTINGS_FILE = "pronunciations.json"
@@ -54,7 +60,7 @@ PRIVATE_FILES = (*LM_FILES, *LM_SETTINGS_FILES, BACKBONE_FILE)
 
 def lm_files(language: int) -> tuple[str, str]:
     """The n-gram model and the weights of the language with this id. A language's own name may not suit a file."""
-    stem = f"lm-{language + 1}" if language else "lm"
+    stem = f"_lm-{language + 1}" if language else "_lm"
     return f"{stem}.arpa", f"{stem}.json"
 
 
@@ -74,21 +80,53 @@ def prepare_repository(repo_id: str, *, public: bool = False, token: str | bool 
     Raises:
         IsoglossError: The repository is already public and `public` was not asked for, or the Hub refuses.
     """
+    return _open_repository(repo_id, public, token)[0]
+
+
+def _open_repository(repo_id: str, public: bool, token: str | bool | None) -> tuple[str, list[str]]:
+    """Its full name, and the files that it holds already."""
     from huggingface_hub import HfApi
+    from huggingface_hub.errors import HfHubHTTPError
 
     api = HfApi(token=token)
     with _hub_errors(repo_id):
+        with suppress(HfHubHTTPError):
+            return api.create_repo(repo_id, private=not public).repo_id, []
         repo_id = api.create_repo(repo_id, private=not public, exist_ok=True).repo_id
-        if public or api.model_info(repo_id).private:
-            return repo_id
-    raise IsoglossError(
-        f"{repo_id} is a public repository, so nothing was uploaded. To publish there, pass --public "
-        "(in Python, private=False). Otherwise choose a new name."
-    )
+        found = api.model_info(repo_id)
+    if not (public or found.private):
+        raise IsoglossError(
+            f"{repo_id} is a public repository, so nothing was uploaded. To publish there, pass --public "
+            "(in Python, private=False). Otherwise choose a new name."
+        )
+    if public and found.private:
+        logger.warning(f"{repo_id} exists and is private, and so it stays. Its settings on the Hub can make it public.")
+    return repo_id, [file.rfilename for file in found.siblings or ()]
 
 
-def push_folder(
-    folder: str | os.PathLike[str],
+def files_of(folder: str | os.PathLike[str], patterns: Iterable[str]) -> dict[str, Path]:
+    """The files of `folder` that match `patterns`, by name."""
+    return {path.name: path for pattern in patterns for path in sorted(Path(folder).glob(pattern))}
+
+
+def model_files(folder: str | os.PathLike[str], include_lm: bool = False) -> dict[str, Path]:
+    """The files of a model that may leave this computer."""
+    if Path(folder, BACKBONE_FILE).exists():
+        logger.warning(
+            "This adapter's encoder is a local folder, which is not uploaded. Whoever loads the adapter needs a copy "
+            "of it, and ISOGLOSS_BACKBONE set to that copy."
+        )
+    return files_of(folder, MODEL_FILES) | (lm_files_of(folder) if include_lm else {})
+
+
+def lm_files_of(folder: str | os.PathLike[str]) -> dict[str, Path]:
+    """A model's n-gram models with their weights. One that has lost its weights is no longer the model's."""
+    weights = files_of(folder, LM_SETTINGS_FILES).values()
+    return {path.name: path for one in weights for path in (one, one.with_suffix(".arpa")) if path.exists()}
+
+
+def push_files(
+    files: Mapping[str, Path | bytes],
     repo_id: str,
     *,
     public: bool = False,
@@ -96,20 +134,17 @@ def push_folder(
     commit_message: str | None = None,
     **commit_options: Any,
 ) -> CommitInfo:
-    """Upload the listed files of a model or matrix, and no others. `commit_options` go to `create_commit`."""
-    from huggingface_hub import CommitOperationAdd, HfApi
+    """Upload `files` in one commit, to which `commit_options` go. New weights take the place of an earlier model."""
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
-    repo_id = prepare_repository(repo_id, public=public, token=token)
-    if Path(folder, BACKBONE_FILE).exists():
-        logger.warning(
-            f"This adapter's encoder is a local folder, which is not uploaded. Whoever loads {repo_id} needs a copy "
-            "of it, and ISOGLOSS_BACKBONE set to that copy."
-        )
-    files = [path for pattern in (*MODEL_FILES, *MATRIX_FILES) for path in sorted(Path(folder).glob(pattern))]
-    operations = [CommitOperationAdd(path.name, path) for path in files]
+    repo_id, earlier = _open_repository(repo_id, public, token)
+    operations: list[Any] = [CommitOperationAdd(name, content) for name, content in files.items()]
+    revision = commit_options.get("revision")
+    if revision in (None, "main") and any(fnmatchcase(name, "model*.safetensors") for name in files):
+        stale = {name for name in earlier for pattern in (*OF_THE_WEIGHTS, *LM_FILES) if fnmatchcase(name, pattern)}
+        operations += map(CommitOperationDelete, sorted(stale - files.keys()))
     api = HfApi(token=token)
     with _hub_errors(repo_id):
-        revision = commit_options.get("revision")
         if revision and not revision.startswith("refs/pr"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
         message = commit_message or "Upload with isogloss"
@@ -132,28 +167,38 @@ def _hub_errors(repo_id: str) -> Iterator[None]:
 class Shareable:
     """Gives a Transformers class isogloss's rules for saving and pushing. It goes first among the bases."""
 
+    _outdates: ClassVar[tuple[str, ...]] = ()  # the files of a folder that no longer hold once this is saved in it
+
     @classmethod
     def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Do nothing. Transformers would otherwise copy this package's source into every folder it saves."""
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
-        """Save as Transformers does, with the stub that `auto_map` points to. A push follows `push_to_hub`'s rules."""
-        push = kwargs.pop("push_to_hub", False)
-        repo_id = kwargs.pop("repo_id", None) or Path(save_directory).resolve().name
-        public = kwargs.pop("private", None) is False
+        """Save as Transformers does, but replace nothing until all is written. A push follows `push_to_hub`'s rules."""
+        folder, push = Path(save_directory), kwargs.pop("push_to_hub", False)
+        repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
+        public, include_lm = kwargs.pop("private", None) is False, kwargs.pop("include_lm", False)
         message = kwargs.pop("commit_message", None)
-        saved = super().save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]
-        Path(save_directory, f"{STUB_MODULE}.py").write_text(STUB, encoding="utf-8")
+        with staging(folder, self._outdates) as staged:
+            saved = self._save_in(staged, *args, **kwargs)
+            (staged / f"{STUB_MODULE}.py").write_text(STUB, encoding="utf-8")
         if push:
-            push_folder(save_directory, repo_id, public=public, token=kwargs.get("token"), commit_message=message)
-        return saved
+            files = model_files(folder, include_lm)
+            push_files(files, repo_id, public=public, token=kwargs.get("token"), commit_message=message)
+        return saved and type(saved)(str(folder / Path(path).name) for path in saved)
 
-    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> CommitInfo:
+    def _save_in(self, folder: Path, *args: Any, **kwargs: Any) -> Any:
+        return super().save_pretrained(str(folder), *args, **kwargs)  # type: ignore[misc]
+
+    def push_to_hub(
+        self, repo_id: str, *, private: bool | None = None, include_lm: bool = False, **options: Any
+    ) -> CommitInfo:
         """Upload to a private repository. Only `private=False` makes a public one, or writes to one that exists.
 
-        `options` are `token`, `commit_message`, `commit_description`, `revision`, `create_pr` and `max_shard_size`.
+        `include_lm` adds a pipeline's n-gram models, which spell out the training text. `options` are `token`,
+        `commit_message`, `commit_description`, `revision`, `create_pr` and `max_shard_size`.
         """
         sharding = {key: options.pop(key) for key in ["max_shard_size"] if key in options}
         with tempfile.TemporaryDirectory() as folder:
             self.save_pretrained(folder, **sharding)
-            return push_folder(folder, repo_id, public=private is False, **options)
+            return push_files(model_files(folder, include_lm), repo_id, public=private is False, **options)

@@ -71,6 +71,7 @@ class Transcript:
         error: Why the recording could not be transcribed.
         replacements: What pronunciation correction changed, in order.
         fusion_weights: (frames, adapted layers, adapters), if asked for. They are zero where there is no speech.
+        draft: The text is a model's, not a person's. ELAN and Praat files say so.
     """
 
     text: str
@@ -87,6 +88,7 @@ class Transcript:
     error: str | None = None
     replacements: tuple[Replacement, ...] = ()
     fusion_weights: np.ndarray | None = field(default=None, compare=False)
+    draft: bool = field(default=False, compare=False)
 
     def shifted(self, seconds: float) -> Transcript:
         """The same transcript with its times, and those of its alternatives, `seconds` later."""

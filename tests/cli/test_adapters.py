@@ -49,7 +49,8 @@ def test_fusion_learns_a_new_language_and_reports_its_shares(run, sources, targe
     assert list(scores["fusion_shares"]["2"]) == ["qaa", "qab"] and sum(
         scores["fusion_shares"]["2"].values()
     ) == pytest.approx(1)
-    assert "Fusion in layer 2: qaa" in run("evaluate", tmp_path / "fused", target).out
+    assert "Fusion in layer 2: qaa" in run("evaluate", tmp_path / "fused", target, "--report", tmp_path / "r.html").out
+    assert (tmp_path / "r.html").read_text().count("<polygon") == 5 * 2
     asr, audio = pipeline(tmp_path / "fused"), read_table(target)[0]["audio"]
     assert asr(audio, output_fusion_weights=True)["fusion_weights"].shape == (len(asr.logits(audio)[0]), 1, 2)
     result = run("train", target, *fuse, "--layers", 1, "-o", tmp_path / "other")
@@ -109,3 +110,10 @@ def test_a_plain_trainer_trains_and_resumes_a_bilingual_fusion(sources, train_cs
     again = IsoglossForCTC.from_pretrained(tmp_path)
     assert again.conditioning.weight.any() and again.encoder.layers[1].adapters.fusion.weight.any()
     assert_close(again.state_dict(), model.state_dict(), atol=0, rtol=0)
+
+
+def test_an_adapter_loads_from_the_hub_over_a_copy_of_its_encoder(run, hub, sources, checkpoint, dev_csv, monkeypatch):
+    assert "ISOGLOSS_BACKBONE" in run("push", sources[0], "team/qaa").err
+    assert not any(str(checkpoint("tones")).encode() in content for content in hub.repos["team/qaa"].files.values())
+    monkeypatch.setenv("ISOGLOSS_BACKBONE", str(checkpoint("tones")))
+    assert run("transcribe", "team/qaa", dev_csv).out == run("transcribe", sources[0], dev_csv, "--greedy").out != ""

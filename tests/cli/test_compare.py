@@ -32,7 +32,7 @@ def trainings(monkeypatch):
 
 
 def test_it_ends_in_plain_words(run, study):
-    path = study("{blank: , same: , long: {max_steps: 60}, worse: {baseline: long}}", "seeds: [0, 1, 2]\nmetric: cer")
+    path = study("{blank: , same: , long: {max_steps: 150}, worse: {baseline: long}}", "seeds: [0, 1, 2]\nmetric: cer")
     lines = run("compare", path).out.splitlines()
     assert [line.partition(".")[0] for line in lines[-3:]] == [
         "same against blank: cannot tell",

@@ -61,13 +61,13 @@ def test_the_card_is_true_and_its_snippet_runs(run, trained, dev_csv, tmp_path, 
 def test_the_folder_holds_nothing_private(trained, train_csv):
     private = ["secret", "Consultant", str(trained.parent.parent), *(row["text"] for row in read_table(train_csv))]
     files = {
-        name: content for name, content in contents(trained).items() if name not in ("lm.arpa", "model.safetensors")
+        name: content for name, content in contents(trained).items() if name not in ("_lm.arpa", "model.safetensors")
     }
     assert [(name, text) for name in files for text in private if text.encode() in files[name]] == []
 
 
 def test_an_n_gram_model_is_the_default_only_where_it_wins(train, run, trained, dev_csv, tmp_path):
-    assert json.loads((trained / "plan.json").read_text())["dev"]["wer"] == 0 and not (trained / "lm.arpa").exists()
+    assert json.loads((trained / "plan.json").read_text())["dev"]["wer"] == 0 and not (trained / "_lm.arpa").exists()
     rows = read_table(dev_csv)
     for index, row in enumerate(rows):  # Each vowel is half a and half o, so only the training text can tell.
         swapped = row["text"].translate(str.maketrans("ao", "oa"))
@@ -84,7 +84,7 @@ def test_an_n_gram_model_is_the_default_only_where_it_wins(train, run, trained, 
     asr.model.save_pretrained(tmp_path / "copy")  # Other weights would need other n-gram weights.
     assert pipeline(tmp_path / "copy").describe_decoding() == "greedy"
     assert train("--init", trained, "--dev", dev_csv, "--overwrite").status == 0
-    assert not (tmp_path / "model/lm.arpa").exists()
+    assert not (tmp_path / "model/_lm.arpa").exists()
 
 
 @pytest.mark.parametrize("tune", ["lora", "full"])
@@ -149,7 +149,8 @@ def test_resume_finishes_the_same_model_in_another_process(train, train_csv, che
     command = [sys.executable, "-m", "isogloss", "train", shuffled, "-o", tmp_path / "model", "--encoder", checkpoint()]
     subprocess.run([*command, *options, "--resume"], check=True, env=os.environ | {"PYTHONHASHSEED": "123"})
     assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("whole", "model")), atol=0, rtol=0)
-    assert "finished" in train(*options, "--resume").err
+    again, other = (train(*options, "--resume", *more) for more in ((), ("--seed", 1)))
+    assert again.status == 0 and "already finished" in again.err and other.status == 1 and "--init" in other.err
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from isogloss import __version__
-from isogloss.cli import compare, corpora, donors, pronunciations, recognition, training
+from isogloss.cli import compare, corpora, donors, pronunciations, recognition, sharing, training
 from isogloss.errors import IsoglossError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -26,6 +26,7 @@ for command in (
     corpora.lm,
     pronunciations.pronunciations,
     donors.donors,
+    sharing.push,
 ):
     app.command()(command)
 

@@ -1,24 +1,36 @@
-"""The commands that need no model: `check` and `lm`."""
+"""The commands that look at a corpus: `check` and `lm`."""
 
 from __future__ import annotations
 
 import json
 import logging
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from isogloss.cli import options as o
+from isogloss.cli.recognition import load_pipeline
 
 if TYPE_CHECKING:
     from isogloss.corpus import CorpusReport
+    from isogloss.workflows.check import Suspect
 
 logger = logging.getLogger(__name__)
+
+_SHOWN = 20
 
 
 def check(
     corpora: o.Corpora,
+    model: Annotated[
+        str | None, typer.Option("--with", metavar="MODEL", help="Rank the transcripts that this model doubts most.")
+    ] = None,
+    dev: Annotated[
+        list[str] | None, typer.Option(metavar="CORPUS", help="A dev set, to find what it shares with the rest.")
+    ] = None,
     as_json: o.Json = False,
     units: o.Units = None,
     markers: o.Markers = None,
@@ -30,22 +42,48 @@ def check(
     """Find what would spoil a model, without training one."""
     from isogloss.corpus import check_corpus, load_corpus
     from isogloss.processing.normalizer import Normalizer, read_units
+    from isogloss.workflows.check import find_leaks, rank_suspects, split_named_by
 
-    normalizer = Normalizer(case or "lower", read_units(units) if units else (), tuple(markers or ()))
-    corpus = load_corpus(corpora, tier=tier, channel=channel)
-    report = check_corpus(corpus, normalizer, exclude_overlaps=exclude_overlaps)
-    print(json.dumps(report.to_dict(), ensure_ascii=False, indent=2) if as_json else _describe(report, len(corpus)))
+    read = partial(load_corpus, tier=tier, channel=channel, keep_drafts=True)
+    named: dict[str, list[str]] = {}
+    for split, source in [*((split_named_by(one), one) for one in corpora), *(("dev", one) for one in dev or ())]:
+        named.setdefault(split, []).append(source)
+    splits = {split: read(sources) for split, sources in named.items()}
+    corpus, asr = read(list(splits.values())), None if model is None else load_pipeline(model)
+    own = Normalizer() if asr is None else asr.processor.normalizer
+    letters = read_units(units) if units else ()
+    normalizer = Normalizer(case or own.case, (*own.units, *letters), (*own.markers, *(markers or ())), own.language)
+    fit: dict[str, Any] = (
+        {} if asr is None else {"alphabet": asr.processor.alphabet, "frames": asr.model.config.label_frames}
+    )
+    report = check_corpus(corpus, normalizer, exclude_overlaps=exclude_overlaps, **fit)
+    report.problems.extend(find_leaks(report.usable, splits))
+    suspects = [] if asr is None else rank_suspects(asr, report.usable)
+    if as_json:
+        ranking = {} if asr is None else {"suspects": list(map(asdict, suspects))}
+        print(json.dumps(report.to_dict() | ranking, ensure_ascii=False, indent=2))
+    else:
+        print(_describe(report, len(corpus), suspects))
     if not report.utterances:
         raise typer.Exit(1)
 
 
-def _describe(report: CorpusReport, rows: int) -> str:
+def _describe(report: CorpusReport, rows: int, suspects: list[Suspect]) -> str:
     lines = [
         f"{report.utterances} of {rows} rows are usable: {report.seconds / 60:.1f} minutes of speech.",
         f"{len(report.alphabet)} letters: {' '.join(sorted(report.alphabet))}",
     ]
     lines += [f"{'Left out' if problem.excluded else 'Note'}: {problem}" for problem in report.problems]
-    return "\n".join(lines if report.problems else [*lines, "No problems found."])
+    lines += [] if report.problems else ["No problems found."]
+    if shown := [suspect for suspect in suspects[:_SHOWN] if suspect.distance]:
+        lines.append("The transcripts that the model agrees with least. Listen to these first:")
+    for suspect in shown:
+        lines += [
+            f"{suspect.origin}: {suspect.distance:.0%} differs",
+            f"  text:  {suspect.text}",
+            f"  heard: {suspect.heard}",
+        ]
+    return "\n".join(lines)
 
 
 def lm(
@@ -71,13 +109,11 @@ def lm(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Build an n-gram model for decoding."""
-    from dataclasses import replace
-
     from isogloss.processing.normalizer import Normalizer
     from isogloss.workflows.language_model import build_language_model
-    from isogloss.workflows.results import check_writable
+    from isogloss.workflows.results import check_writable, files_read
 
-    check_writable(output, sources, overwrite=overwrite)
+    check_writable(output, files_read(sources, output.suffix), overwrite=overwrite)
     normalizer = Normalizer()
     if model is not None:
         from isogloss.processing.processor import IsoglossProcessor

@@ -28,6 +28,8 @@ Case = Annotated[Literal["lower", "upper", "keep"] | None, Option(help="The case
 ExcludeOverlaps = Annotated[bool, Option("--exclude-overlaps", help="Leave out segments that overlap on one channel.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
+Public = Annotated[bool, Option("--public", help="Let the repository be public.")]
+IncludeLm = Annotated[bool, Option("--include-lm", help="Add the n-gram model, which spells out the training text.")]
 
 Language = Annotated[str | None, Option(metavar="CODE", help="The language spoken. By default the model decides.")]
 RowLanguages = Annotated[bool, Option("--row-languages", help="Take each row's language from the corpus.")]

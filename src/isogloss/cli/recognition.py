@@ -6,37 +6,18 @@ import json
 import sys
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from isogloss.cli import options as o
 from isogloss.errors import IsoglossError
+from isogloss.evaluation.names import GROUPS, RATES
 
 if TYPE_CHECKING:
     from isogloss.inference.options import DecodingOptions
     from isogloss.inference.pipeline import IsoglossPipeline
-
-_RATES = {
-    "cer": "CER",
-    "wer": "WER",
-    "b_wer": "B-WER",
-    "u_wer": "U-WER",
-    "b_cer": "B-CER",
-    "u_cer": "U-CER",
-    "hotword_precision": "Hotword precision",
-    "hotword_recall": "Hotword recall",
-    "hotword_f1": "Hotword F1",
-    "language_accuracy": "Language accuracy",
-    "dialect_accuracy": "Dialect accuracy",
-    "dialect_balanced_accuracy": "Balanced dialect accuracy",
-}
-_GROUPS = {
-    "by_language": "Language",
-    "by_language_recognised": "With the language",
-    "by_dialect": "Dialect",
-    "by_dialect_recognised": "With the dialect",
-}
 
 
 def transcribe(
@@ -75,7 +56,7 @@ def transcribe(
     delivery = Delivery(corpus, format, output, read, overwrite=overwrite)
 
     options = _decoding_options(given)
-    if delivery.deliver(transcribe_corpus(load_pipeline(model), corpus, options), sys.stdout):
+    if delivery.deliver(transcribe_corpus(load_pipeline(model), delivery.rows, options), sys.stdout):
         raise typer.Exit(1)
 
 
@@ -83,6 +64,10 @@ def evaluate(
     model: o.Model,
     corpus: o.Corpus,
     as_json: o.Json = False,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page of the errors.")] = None,
+    report_audio: Annotated[
+        bool, typer.Option("--report-audio", help="Put the worst utterances' recordings in that page.")
+    ] = False,
     language: o.Language = None,
     row_languages: o.RowLanguages = False,
     any_letters: o.AnyLetters = False,
@@ -97,18 +82,28 @@ def evaluate(
     greedy: o.Greedy = False,
     tier: o.Tier = None,
     channel: o.Channel = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Score a model on transcribed speech. If a row cannot be read, the rest are scored and the exit status is 1."""
     given = dict(locals())
     from isogloss.corpus import load_corpus
+    from isogloss.workflows.evaluate import Evaluation
+    from isogloss.workflows.results import check_writable, files_read
 
-    rows = load_corpus(corpus, tier=tier, channel=channel)
-
-    from isogloss.workflows.evaluate import evaluate_corpus
-
+    if report_audio and report is None:
+        raise IsoglossError("--report-audio needs --report.")
+    rows = load_corpus(corpus, tier=tier, channel=channel, keep_drafts=True)
+    if report is not None:
+        read = files_read(filter(None, (model, corpus, hotwords, lm, pronunciations)), report.suffix)
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise IsoglossError(f"The report is a web page, so give it a name that ends in .html, not {report.name}.")
+        check_writable(report, read, overwrite=overwrite)
     options = _decoding_options(given)
-    scores = evaluate_corpus(load_pipeline(model), rows, options)
+    evaluation = Evaluation(load_pipeline(model), rows, options)
+    scores = evaluation.scores
     print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
+    if report is not None:
+        evaluation.write_report(report, f"{Path(model).resolve().name} on {Path(corpus).resolve().name}", report_audio)
     if scores["failed"]:
         raise typer.Exit(1)
 
@@ -158,14 +153,16 @@ def load_pipeline(model: str) -> IsoglossPipeline:
 def describe_scores(scores: Mapping[str, Any]) -> str:
     """The scores that apply, a line each."""
     lines = [f"{scores['utterances']} utterances; decoding: {scores['decoding']}; intervals by {scores['resampled']}"]
-    for key, name in _RATES.items():
+    if scores.get("drafts"):
+        lines.append(f"{scores['drafts']} unchecked machine drafts are left out")
+    for key, name in RATES.items():
         if scores.get(key) is not None:
             span = scores.get(f"{key}_interval")
             lines.append(
                 f"{name} {scores[key]:.1%}" + (f" (95 % interval {span[0]:.1%} to {span[1]:.1%})" if span else "")
             )
-    for key, name in _GROUPS.items():
-        for group, own in scores.get(key, {}).items():
+    for key, name in GROUPS.items():
+        for group, own in () if key == "by_speaker" else scores.get(key, {}).items():  # There can be thousands.
             rates = [f"{rate.upper()} {own[rate]:.1%}" for rate in ("cer", "wer") if own[rate] is not None]
             lines.append(f"{name} {group}: {own['utterances']} utterances, {', '.join(rates)}")
     for true, counts in scores.get("dialect_confusion", {}).items():

@@ -71,7 +71,8 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Continue the unfinished run in the output folder.")] = False,
     overwrite: o.Overwrite = False,
     push_to_hub: Annotated[str | None, Option(metavar="REPO", help="Upload the model to a private repository.")] = None,
-    public: Annotated[bool, Option("--public", help="Let that repository be public.")] = False,
+    public: o.Public = False,
+    include_lm: o.IncludeLm = False,
 ) -> None:
     """Train a model. Whatever is not given is planned from the corpus, the hardware and the time limit."""
     given, started = dict(locals()), time.monotonic()
@@ -103,14 +104,14 @@ def demo(
     from isogloss.corpus import load_corpus
     from isogloss.inference.options import DecodingOptions
     from isogloss.workflows.demo import TEST_SET, train_demo
-    from isogloss.workflows.evaluate import evaluate_corpus
+    from isogloss.workflows.evaluate import Evaluation
 
     o.quiet_libraries()
     with tempfile.TemporaryDirectory() as folder:
         asr = load_pipeline(str(train_demo(output or Path(folder), encoder, overwrite=overwrite)))
         test = load_corpus(TEST_SET)
         print("Sentences of synthetic speech that the model was not trained on:")
-        print(describe_scores(evaluate_corpus(asr, test, DecodingOptions())))
+        print(describe_scores(Evaluation(asr, test, DecodingOptions()).scores))
         for row in test.take(3):
             print(f"  said:  {row['text']}\n  heard: {asr(row)['text']}")
     print("Synthetic speech is far easier than real speech. For your own: isogloss train CORPUS -o my-model")

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError
@@ -60,6 +61,11 @@ def reading(name_or_path: object, part: str) -> Iterator[None]:
         yield
     except IsoglossError:
         raise
+    except UnpicklingError as error:
+        raise IsoglossError(
+            f"The {part} of {name_or_path} are a pickle that holds more than tensors, so it could run code and is not "
+            "loaded. Get a safetensors version."
+        ) from error
     except (OSError, ValueError, TypeError, KeyError, SafetensorError) as error:
         raise IsoglossError(
             f"Cannot load the {part} of {name_or_path}: a file is missing or damaged. Copy or download it again. "

@@ -12,6 +12,7 @@ from typing import Any
 
 from datasets import Dataset
 
+from isogloss.corpus.drafts import REMEDY
 from isogloss.corpus.loading import load_corpus
 from isogloss.corpus.problems import Problem
 from isogloss.corpus.spelling import Spelling
@@ -93,7 +94,7 @@ def check_corpus(
         exclude_overlaps: Leave out segments that overlap on one channel, as well as reporting them.
         progress: Show a bar on standard error if the check takes more than a moment.
     """
-    corpus = load_corpus(corpus)
+    corpus = load_corpus(corpus, keep_drafts=True)
     splitter = (alphabet or Alphabet.from_texts(())).extended((), normalizer.units)
     headers: dict[str, Header] = {}
     spans: list[_Span] = []
@@ -101,6 +102,8 @@ def check_corpus(
     texts: dict[int, tuple[str, str]] = {}  # as written and as normalised, for the usable rows
     for index, row in enumerate(with_progress(corpus, "Checking") if progress else corpus):
         span = _span(index, row, headers)
+        if row.get("draft"):
+            span = Problem("draft", row["origin"], f"It is an unchecked machine draft. {REMEDY}", excluded=True)
         if isinstance(span, Problem):
             problems.append(span)
             continue

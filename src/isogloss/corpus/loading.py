@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -10,10 +11,12 @@ from typing import Any, TypeAlias
 
 from datasets import Dataset, Value, concatenate_datasets
 
+from isogloss.corpus.drafts import REMEDY
 from isogloss.corpus.readers.dataset import is_saved_dataset, read_dataset, read_saved_dataset, with_audio_feature
 from isogloss.corpus.readers.delimited import read_delimited
 from isogloss.corpus.readers.elan import read_elan
 from isogloss.corpus.readers.folder import read_folder
+from isogloss.corpus.readers.hub import is_hub_dataset, read_hub_dataset, read_parquet
 from isogloss.corpus.readers.jsonl import read_jsonl
 from isogloss.corpus.readers.kaldi import is_kaldi_folder, read_kaldi
 from isogloss.corpus.readers.respin import read_respin, respin_file
@@ -22,6 +25,8 @@ from isogloss.corpus.readers.spreadsheet import read_spreadsheet
 from isogloss.corpus.readers.textgrid import read_textgrid
 from isogloss.errors import IsoglossError
 from isogloss.processing.columns import column
+
+logger = logging.getLogger(__name__)
 
 Source: TypeAlias = str | os.PathLike[str] | Dataset
 
@@ -40,20 +45,24 @@ def load_corpus(
     tier: str | Sequence[str] | None = None,
     channel: int | None = None,
     need_text: bool = True,
+    keep_drafts: bool = False,
 ) -> Dataset:
     """Read one source, or pool several. No audio is opened: `check_corpus` names the rows that cannot be used.
 
     Args:
-        source: A table (CSV, TSV, JSON Lines, xlsx, ods), an ELAN file, a TextGrid, a folder, or a `datasets.Dataset`.
-            `CODE=PATH` gives all of a path's rows that language.
+        source: A table (CSV, TSV, JSON Lines, xlsx, ods), an ELAN file, a TextGrid, a folder, a `datasets.Dataset`,
+            or a dataset on the Hub as `owner/name:split`. `CODE=PATH` gives all of a path's rows that language.
         tier: The ELAN or Praat tiers that hold the transcription. `tx` and `tx@*` both match `tx@A` and `tx@B`.
         channel: The channel, counted from 1, for rows that name none. By default the channels are averaged.
         need_text: Whether a source without transcripts is an error.
+        keep_drafts: Keep the machine's drafts that nobody has checked, and mark them in a `draft` column. Where text
+            is needed, they are otherwise left out and counted.
 
     Returns:
         A dataset with `audio`, `text`, `origin` (the row's place, for messages) and `name` (the audio as the user
         wrote it). It has `start` and `end` (seconds), `channel`, `language`, `dialect` and `speaker` where any row
-        does, with None in the other rows.
+        does, with None in the other rows. Without `need_text`, annotations also have their `tier`, and those of
+        ELAN their `document`.
     """
     if channel is not None and channel < 1:
         raise IsoglossError(f"There is no channel {channel}. Channels are counted from 1.")
@@ -66,7 +75,19 @@ def load_corpus(
     corpus = _pooled(parts)
     if channel is not None:
         corpus = _with_column(corpus, "channel", [own or channel for own in column(corpus, "channel")])
-    return corpus
+    return without_drafts(corpus) if need_text and not keep_drafts else corpus
+
+
+def without_drafts(corpus: Dataset) -> Dataset:
+    """The rows whose text is a person's. The others are counted in a warning."""
+    if "draft" not in corpus.column_names:
+        return corpus
+    kept = [row for row, draft in enumerate(corpus["draft"][:]) if not draft]
+    if not kept:
+        raise IsoglossError(f"All {len(corpus)} rows are machine drafts that nobody has checked. {REMEDY}")
+    if count := len(corpus) - len(kept):
+        logger.warning(f"{count} of {len(corpus)} rows are unchecked machine drafts, and are left out. {REMEDY}")
+    return corpus.select(kept).remove_columns("draft")
 
 
 def split_language(source: str) -> tuple[str | None, str]:
@@ -78,7 +99,8 @@ def split_language(source: str) -> tuple[str | None, str]:
 def is_corpus(path: str | os.PathLike[str]) -> bool:
     """Whether a command-line argument names a corpus rather than a recording."""
     _, path = split_language(os.fspath(path))
-    return Path(path).suffix.lower() in (*_READERS, ".scp") or os.path.isdir(path)  # noqa: PTH112 (never raises)
+    named = Path(path).suffix.lower() in (*_READERS, ".scp", ".parquet") or is_hub_dataset(path)
+    return named or os.path.isdir(path)  # noqa: PTH112 (never raises)
 
 
 def _read(source: object, request: Request) -> Dataset:
@@ -93,6 +115,8 @@ def _read(source: object, request: Request) -> Dataset:
         corpus = _read(source, request)
         return _with_column(corpus, "language", [language] * len(corpus)) if len(corpus) else corpus
     path = Path(source)
+    if is_hub_dataset(source):
+        return read_hub_dataset(source, request)
     if not source or not path.exists():
         raise IsoglossError(f"There is no file or folder {str(source)!r}. Check the path.")
     if is_kaldi_folder(folder := path.parent if path.name == "wav.scp" else path):
@@ -101,10 +125,12 @@ def _read(source: object, request: Request) -> Dataset:
         return to_dataset(read_respin(metadata, request))
     if path.is_dir():
         return read_saved_dataset(path, request) if is_saved_dataset(path) else to_dataset(read_folder(path, request))
+    if path.suffix.lower() == ".parquet":
+        return read_parquet(path, request)
     if path.suffix.lower() not in _READERS:
         raise IsoglossError(
-            f"{path} is not a corpus. Give a table (.csv, .tsv, .jsonl, .xlsx, .ods), an .eaf or .TextGrid file, "
-            "or a folder."
+            f"{path} is not a corpus. Give a table (.csv, .tsv, .jsonl, .xlsx, .ods, .parquet), an .eaf or "
+            ".TextGrid file, or a folder."
         )
     return to_dataset(_READERS[path.suffix.lower()](path, request))
 

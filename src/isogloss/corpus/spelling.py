@@ -116,6 +116,11 @@ class Spelling:
             yield self._about("rare-letter", units, "Too rare to learn", "Correct any slip, or add more examples.")
 
 
+def visible(text: str) -> str:
+    """`text` with each invisible character as its code point."""
+    return _INVISIBLE.sub(lambda match: f"⟨U+{ord(match[0]):04X}⟩", text)
+
+
 def describe(unit: str) -> str:
     """A unit with its code points, so that look-alikes and invisible characters can be told apart."""
     points = " ".join(f"U+{ord(character):04X}" for character in unit)

@@ -58,6 +58,13 @@ def hold_out(corpus: Dataset, *, fraction: float = 0.1, seed: int = 0) -> Split:
     Args:
         corpus: With a `duration` column, as in `CorpusReport.usable`.
     """
+    held = held_rows(corpus, fraction=fraction, seed=seed)
+    train, dev = corpus.select(sorted(set(range(len(corpus))).difference(held))), corpus.select(held)
+    return Split(train, dev, split_kind(train, dev))
+
+
+def held_rows(corpus: Dataset, *, fraction: float, seed: int = 0) -> list[int]:
+    """The places of the rows that `hold_out` sets aside."""
     if not 0 < fraction < 1:
         raise IsoglossError(f"The fraction to hold out must be between 0 and 1, not {fraction}.")
     utterances = _utterances(corpus)
@@ -68,8 +75,7 @@ def hold_out(corpus: Dataset, *, fraction: float = 0.1, seed: int = 0) -> Split:
             "There is too little to hold any out: some language or dialect needs two different utterances. "
             "Add more, or give a development set."
         )
-    train, dev = corpus.select([row for row in range(len(corpus)) if row not in held]), corpus.select(sorted(held))
-    return Split(train, dev, split_kind(train, dev))
+    return sorted(held)
 
 
 def split_kind(train: Dataset, dev: Dataset) -> Kind:

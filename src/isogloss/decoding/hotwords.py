@@ -12,6 +12,7 @@ from os import PathLike
 from typing import NamedTuple
 
 from isogloss.errors import IsoglossError
+from isogloss.limits import HOTWORD_LENGTH, HOTWORDS, SMALL_FILE
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.files import read_text
 from isogloss.processing.normalizer import Normalizer
@@ -29,14 +30,16 @@ def read_hotwords(path: str | PathLike[str]) -> dict[str, float]:
     Lines that start with `# ` are comments.
     """
     hotwords: dict[str, float] = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path, SMALL_FILE).splitlines(), 1):
         if not line.strip() or line.startswith("# "):
             continue
+        HOTWORD_LENGTH.check(len(line), f"{path}, line {number},")
         phrase, *rest = (field.strip() for field in next(csv.reader([line.strip()], delimiter="\t")))
         if not rest and _WEIGHT_WITHOUT_TAB.fullmatch(phrase):
             raise IsoglossError(f"{path}, line {number}: `{phrase}` seems to end in a weight. Put a tab before it.")
         weight = " ".join(rest).strip().replace(",", ".")
         hotwords[phrase] = _checked_weight(weight or 1, f"{path}, line {number}")
+        HOTWORDS.check(len(hotwords), path)
     if not hotwords:
         logger.warning("%s lists no hotwords.", path)
     return hotwords
@@ -73,13 +76,16 @@ def normalize_hotwords(
     """The phrases of a list, or of a mapping from each to its weight."""
     if isinstance(hotwords, str | PathLike):
         raise IsoglossError("Give hotwords as a list of phrases, not one string or path. `read_hotwords` reads a file.")
+    weights = hotwords if isinstance(hotwords, Mapping) else dict.fromkeys(hotwords, 1.0)
+    HOTWORDS.check(len(weights), "The list")
+    HOTWORD_LENGTH.check(len(longest := max(weights, key=len, default="")), f"The hotword {longest[:30]!r}...")
     return [
         Phrase(
             unicodedata.normalize("NFC", " ".join(phrase.split())),
             normalizer(phrase, language),
             _checked_weight(weight, repr(phrase)),
         )
-        for phrase, weight in (hotwords if isinstance(hotwords, Mapping) else dict.fromkeys(hotwords, 1.0)).items()
+        for phrase, weight in weights.items()
         if phrase.strip()
     ]
 

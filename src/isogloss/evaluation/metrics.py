@@ -47,7 +47,7 @@ def count_errors(references: Sequence[str], hypotheses: Sequence[str]) -> dict[s
             f"There are {len(references)} references but {len(hypotheses)} hypotheses. "
             "Give one hypothesis for each reference, empty if nothing was recognised."
         )
-    counts = {"cer": _count(map(_characters, references), map(_characters, hypotheses))}
+    counts = {"cer": _count(map(scored_characters, references), map(scored_characters, hypotheses))}
     if _is_spaced(references):
         counts["wer"] = _count(map(str.split, references), map(str.split, hypotheses))
     return counts
@@ -68,7 +68,7 @@ def _is_spaced(texts: Iterable[str]) -> bool:
     return 2 * sum(count for letter, count in letters.items() if _unspaced(letter)) <= letters.total()
 
 
-def _characters(text: str) -> str:
+def scored_characters(text: str) -> str:
     """The code points that CER counts. A space beside a script without spaces is a matter of taste, so it goes."""
     parts: list[str] = []
     for word in text.split():
@@ -82,7 +82,7 @@ class _Tokens:
     """A text cut at every place where a hotword may begin or end: words, or characters in scripts without spaces."""
 
     def __init__(self, text: str) -> None:
-        self.characters = _characters(text)
+        self.characters = scored_characters(text)
         self.spans: list[Span] = []
         in_word = False
         for position, character in enumerate(self.characters):

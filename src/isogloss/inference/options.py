@@ -23,6 +23,7 @@ from isogloss.inference.joint_search import BEAM_WIDTH, CTC_WEIGHT, JointDecoder
 from isogloss.inference.recognizer import Decoders, Recognizer
 from isogloss.modeling.joint.model import IsoglossForJointASRDialect
 from isogloss.pronunciation.matrix import PronunciationMatrix
+from isogloss.saving import replacing, write_json
 
 if TYPE_CHECKING:
     from isogloss.decoding.ngram import NgramModel
@@ -103,8 +104,9 @@ class DecodingOptions:
 def save_default_lm(folder: Path, lm: NgramModel, settings: SearchSettings, language: int = 0) -> None:
     """Make `lm` the default decoding of one language of the model in `folder`."""
     lm_file, settings_file = lm_files(language)
-    lm.save(folder / lm_file)
-    (folder / settings_file).write_text(json.dumps(asdict(settings), indent=2) + "\n", encoding="utf-8")
+    with replacing(folder / lm_file) as partial:
+        lm.save(partial)
+    write_json(folder / settings_file, asdict(settings))
 
 
 class DecoderFactory:

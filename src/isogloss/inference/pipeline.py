@@ -17,7 +17,7 @@ from transformers import AutomaticSpeechRecognitionPipeline
 from isogloss.configuration.checkpoints import hub_options_of
 from isogloss.corpus import load_corpus
 from isogloss.errors import IsoglossError
-from isogloss.hub import Shareable
+from isogloss.hub import OF_THE_WEIGHTS, Shareable
 from isogloss.inference.options import DecoderFactory, DecodingOptions, save_default_lm
 from isogloss.inference.recognizer import Languages, Recognizer, Source
 from isogloss.modeling.auto import load_model
@@ -41,6 +41,7 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
     """
 
     _pipeline_calls_generate = False
+    _outdates = OF_THE_WEIGHTS
 
     def __init__(
         self,
@@ -136,14 +137,14 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         """(frames, symbols) for each input."""
         return list(self.recognizer.logits(sources_of(inputs, sampling_rate), repeat(language)))
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
+    def _save_in(self, folder: Path, **kwargs: Any) -> None:  # type: ignore[override]
         """Save the model, its processor and its own n-gram models."""
-        own = [self._decoders.language_model(DecodingOptions(), language) for language in self._decoders.languages]
-        self.processor.save_pretrained(save_directory)
-        super().save_pretrained(save_directory, *args, **kwargs)
-        for language, (lm, settings) in enumerate(own):
+        self.processor.save_pretrained(folder)
+        self.model.save_pretrained(folder, **kwargs)
+        for language in self._decoders.languages:
+            lm, settings = self._decoders.language_model(DecodingOptions(), language)
             if lm is not None:
-                save_default_lm(Path(save_directory), lm, settings, language)
+                save_default_lm(folder, lm, settings, language)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := sorted(options.keys() - _CALL_OPTIONS - _NOT_NEEDED):

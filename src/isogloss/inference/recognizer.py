@@ -101,7 +101,7 @@ class Recognizer:
 
         for parts in _by_recording(decoded()):
             pieces = [(part.start / SAMPLING_RATE, part.transcript) for part in parts if part.transcript is not None]
-            yield self._placed(join_transcripts(pieces, n_best), parts, with_weights)
+            yield replace(self._placed(join_transcripts(pieces, n_best), parts, with_weights), draft=True)
 
     def align(
         self, sources: Iterable[Source], texts: Iterable[str], languages: Iterable[str | None]

@@ -28,6 +28,7 @@ from isogloss.modeling.operations import Dropout, frame_mask, grow, mask_time
 from isogloss.modeling.storage import StoredModel
 from isogloss.modeling.tuning import add_lora, merge_lora, trained_modules
 from isogloss.processing.columns import CORPUS_COLUMNS, find_label
+from isogloss.processing.history import History
 
 if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
@@ -164,6 +165,7 @@ class IsoglossModel(StoredModel):
         tune, config.tune = config.tune, "head"  # LoRA matrices would count as a change to the backbone.
         model = cls.over_backbone_of(home, config)
         model.set_tuning(tune, config.tuned_layers)
+        model.history = History.pooled(map(History.load, filter(None, [*sources, context])))
         if sources:
             transfer.take_adapters(model, sources)
         if context:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,11 +15,13 @@ from transformers import initialization as init
 from isogloss.configuration.checkpoints import hub_options_of, read_config
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.errors import IsoglossError
-from isogloss.hub import BACKBONE_FILE, LM_SETTINGS_FILES, PLAN_FILE, Shareable, hub_name
+from isogloss.hub import BACKBONE_FILE, OF_THE_WEIGHTS, Shareable, hub_name
 from isogloss.modeling import backbone
 from isogloss.modeling.adapters import ATTRIBUTE, LayerAdapters, attach, attached, new_adapters
 from isogloss.modeling.encoder import Encoder
 from isogloss.modeling.loading import Name, load_stock_ctc, load_whole
+from isogloss.processing.history import History
+from isogloss.saving import destination, write_json
 
 if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
@@ -34,12 +35,15 @@ class StoredModel(Shareable, PreTrainedModel):
     Attributes:
         backbone_folder: A local folder that holds the backbone. It matters if that has no name on the Hub.
         was_tuned: Whether the backbone has ever been open to training.
+        history: The speech that it has been trained on, and its learning curve.
     """
 
     config: IsoglossConfig
     encoder: Encoder
     backbone_folder: Path | None = None
     was_tuned = False
+    history = History()
+    _outdates = OF_THE_WEIGHTS
 
     def make_head(self, config: IsoglossConfig) -> dict[str, nn.Module | None]:
         """New modules for everything after the encoder, by attribute."""
@@ -76,6 +80,8 @@ class StoredModel(Shareable, PreTrainedModel):
             model.note_copy(name)
         else:
             model, report = cls._from_adapter(name, config, given, kwargs), _NOTHING_AMISS
+        if isinstance(config, IsoglossConfig):
+            model.history = History.load(name, **hub_options_of(kwargs))
         return (model, report) if wants_report else model
 
     @classmethod
@@ -121,28 +127,22 @@ class StoredModel(Shareable, PreTrainedModel):
         """Remember a local folder that holds the backbone."""
         self.backbone_folder = Path(source).resolve() if Path(source).is_dir() else None
 
-    def save_pretrained(self, save_directory: Name, *args: Any, with_backbone: bool = False, **kwargs: Any) -> Any:
-        """Save the model. One with adapters leaves out a backbone that was never tuned, unless `with_backbone`.
-
-        The plan and the n-gram weights of an earlier model in the folder no longer hold, and go.
-        """
-        folder = Path(save_directory)
-        for pattern in (PLAN_FILE, BACKBONE_FILE, *LM_SETTINGS_FILES):
-            for path in folder.glob(pattern):
-                path.unlink()
+    def _save_in(self, folder: Path, *args: Any, with_backbone: bool = False, **kwargs: Any) -> Any:
+        """A model with adapters leaves out a backbone that was never tuned, unless `with_backbone`."""
         self.note_backbone()
         self.config.backbone_saved = with_backbone or not self._can_leave_backbone(folder)
         if not self.config.backbone_saved:
             state = kwargs.get("state_dict") or self.state_dict()
             kwargs["state_dict"] = {key: value for key, value in state.items() if not backbone.is_backbone(key)}
             if not self.config.backbone_name:
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / BACKBONE_FILE).write_text(json.dumps({"folder": str(self.backbone_folder)}), encoding="utf-8")
-        return super().save_pretrained(save_directory, *args, **kwargs)
+                write_json(folder / BACKBONE_FILE, {"folder": str(self.backbone_folder)})
+        self.history.save(folder)
+        return super()._save_in(folder, *args, **kwargs)
 
     def _can_leave_backbone(self, folder: Path) -> bool:
         config, home = self.config, self.backbone_folder
-        elsewhere = bool(config.backbone_name) or (home is not None and home.is_dir() and home != folder.resolve())
+        kept = home is not None and home.is_dir() and home != destination(folder).resolve()
+        elsewhere = bool(config.backbone_name) or kept
         # Tuned weights may exist nowhere else, and the folder that they came from may be replaced.
         frozen = config.tune in ("head", "adapters") and self.dtype == torch.float32 and not config.backbone_tuned
         return bool(config.adapter_layers) and frozen and elsewhere
@@ -160,7 +160,8 @@ class StoredModel(Shareable, PreTrainedModel):
         if self.was_tuned:
             self.note_backbone()
         backbone.require_same_backbone(name, config, "the loaded model", self.config)
-        processor = IsoglossProcessor.from_own_files(name, **hub_options)
+        processor = IsoglossProcessor.from_own_files(name, config, **hub_options)
+        history = History.load(name, **hub_options)
         processor.check_fits(config)
         with init.no_init_weights():
             head, adapters = self.make_head(config), new_adapters(config)
@@ -177,7 +178,7 @@ class StoredModel(Shareable, PreTrainedModel):
         for attribute, module in head.items():
             setattr(self, attribute, module and module.to(device, dtype).eval())
         attach(self.encoder.layers, adapters, config)
-        self.name_or_path = os.fspath(name)
+        self.name_or_path, self.history = os.fspath(name), history
         self.freeze()
         if self.training:
             self.train()

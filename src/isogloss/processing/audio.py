@@ -6,6 +6,7 @@ import io
 import logging
 import math
 import os
+import wave
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -117,7 +118,7 @@ class Clip:
         """The samples of `load`, a few seconds at a time."""
         first = round((self.start or 0.0) * SAMPLING_RATE)
         last = math.inf if self.end is None else round(self.end * SAMPLING_RATE)
-        with self._pieces() as (position, pieces):
+        with self._pieces() as (position, pieces, stated):
             for block in _resampled(pieces):
                 kept = block[max(first - position, 0) : int(min(last - position, len(block)))]
                 if not np.isfinite(kept).all():
@@ -127,6 +128,11 @@ class Clip:
                 position += len(block)
                 if position >= last:
                     return
+        if min(last, stated * SAMPLING_RATE) - max(position, first) > SAMPLING_RATE:
+            raise IsoglossError(
+                f"{self._label} breaks off before the {stated:.1f} s that it should last. "
+                "Copy the recording again, or export what is left of it as WAV."
+            )
         if first and position <= first:
             raise IsoglossError(f"{self._label} ends before the segment at {self.start:g} s. Correct the times.")
 
@@ -192,17 +198,20 @@ class Clip:
                 ) from error
 
     @contextmanager
-    def _pieces(self) -> Iterator[tuple[int, Iterator[_Piece]]]:
-        """Mono pieces from a little before the segment onwards, and the 16 kHz sample at which they begin."""
+    def _pieces(self) -> Iterator[tuple[int, Iterator[_Piece], float]]:
+        """The 16 kHz sample a little before the segment, mono pieces from there on, and the seconds that must exist."""
         target = max((self.start or 0.0) - _RUN_UP, 0.0)
         if isinstance(self.source, np.ndarray):
             samples, rate = self.source, self.rate or SAMPLING_RATE
             starts = range(round(target * rate), samples.shape[1], _BLOCK)
-            yield _on_grid(starts.start, rate, ((rate, self._mono(samples[:, i : i + _BLOCK])) for i in starts))
+            yield *_on_grid(starts.start, rate, ((rate, self._mono(samples[:, i : i + _BLOCK])) for i in starts)), 0
             return
         with self._opened() as stream:
             position, frames = _seek(stream, target, self._label)
-            yield _on_grid(position, stream.cctx.rate, ((frame.rate, self._mono(_samples(frame))) for frame in frames))
+            pieces = ((frame.rate, self._mono(_samples(frame))) for frame in frames)
+            # Other formats' stated lengths can be wrong in a whole file.
+            exact = stream.duration and _container(stream).format.name.startswith(("flac", "mov"))
+            yield *_on_grid(position, stream.cctx.rate, pieces), _seconds(stream) if exact else 0
 
     def _mono(self, samples: np.ndarray) -> np.ndarray:
         if self.channel is not None:
@@ -224,6 +233,14 @@ class Header:
 def change_speed(samples: np.ndarray, factor: float) -> np.ndarray:
     """16 kHz samples played `factor` times as fast, with the pitch changing too."""
     return _joined(_resampled([(round(SAMPLING_RATE * factor), as_float(samples))]))
+
+
+def as_wav(samples: np.ndarray) -> bytes:
+    """16 kHz samples as a 16-bit WAV file."""
+    with wave.open(content := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, SAMPLING_RATE, 0, "NONE", ""))
+        file.writeframes((32767 * samples.clip(-1, 1)).astype("<i2").tobytes())
+    return content.getvalue()
 
 
 def _channels_first(samples: np.ndarray) -> np.ndarray:

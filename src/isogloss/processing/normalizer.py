@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 import regex
 
 from isogloss.errors import IsoglossError
+from isogloss.limits import SMALL_FILE
 from isogloss.processing.files import read_text
 
 Case = Literal["lower", "upper", "keep"]
@@ -107,7 +108,7 @@ def is_unspaced(text: str) -> bool:
 
 def read_units(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """The letters listed in a text file, on separate lines or with spaces between them."""
-    return tuple(dict.fromkeys(_nfc(read_text(path)).split()))
+    return tuple(dict.fromkeys(_nfc(read_text(path, SMALL_FILE)).split()))
 
 
 def _nfc(text: str) -> str:

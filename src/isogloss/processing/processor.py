@@ -16,6 +16,7 @@ from isogloss.configuration.config import IsoglossConfig
 from isogloss.configuration.families import DEFAULT_ENCODER
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable, auto_reference
+from isogloss.limits import ALPHABET
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.columns import corpus_labels, find_label, normalized_texts, row_languages
 from isogloss.processing.feature_extractor import IsoglossFeatureExtractor
@@ -95,18 +96,22 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         name, hub_options = str(pretrained_model_name_or_path), hub_options_of(kwargs)
         config = read_config(name, optional=True, **hub_options)
         if config is None or isinstance(config, IsoglossConfig):
-            return cls.from_own_files(name, **hub_options)
+            return cls.from_own_files(name, config, **hub_options)
         tokenizer = IsoglossTokenizer.from_stock(name, config.vocab_size, config.pad_token_id or 0, **hub_options)
         return cls(IsoglossFeatureExtractor.from_encoder(name, **hub_options), tokenizer)
 
     @classmethod
-    def from_own_files(cls, name: str | os.PathLike[str], **hub_options: Any) -> IsoglossProcessor:
-        """Load what `save_pretrained` wrote, without asking what kind of model it is for."""
+    def from_own_files(cls, name: str | os.PathLike[str], config: Any, **hub_options: Any) -> IsoglossProcessor:
+        """Load the processor that was saved with an isogloss model of this `config`, or with none."""
         with reading(name, "processor"):
-            saved = json.loads(Path(cached_file(name, PROCESSOR_NAME, **hub_options)).read_bytes())
             tokenizer = IsoglossTokenizer(
                 cached_file(name, *IsoglossTokenizer.vocab_files_names.values(), **hub_options)
             )
+            file = cached_file(name, PROCESSOR_NAME, **hub_options, _raise_exceptions_for_missing_entries=False)
+            if file is None:  # The stock pipeline saves a processor's parts only.
+                labels = (getattr(config, kind, None) or () for kind in ("languages", "dialects"))
+                return cls(IsoglossFeatureExtractor.from_pretrained(name, **hub_options), tokenizer, *labels)
+            saved = json.loads(Path(file).read_bytes())
             extractor = IsoglossFeatureExtractor(saved["feature_extractor"]["stock"])
             return cls(extractor, tokenizer, saved["languages"], saved.get("dialects", ()))
 
@@ -127,6 +132,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
         for text, index in zip(texts, row_languages(corpus, languages), strict=True):
             by_language[index].append(text)
         alphabet = self.alphabet.extended(texts, normalizer.units)
+        ALPHABET.check(len(alphabet), "The corpus")
         alphabet = alphabet.with_languages(dict(zip(languages, by_language, strict=False)))
         tokenizer = IsoglossTokenizer(alphabet=alphabet, normalizer=normalizer)
         known = set(map(str.casefold, self.dialects))

@@ -8,12 +8,11 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from isogloss.processing.files import replacing
+from isogloss.saving import replacing
 
 
 def save_arrays(path: Path, **arrays: np.ndarray) -> None:
     """Write a safetensors file. No reader ever sees half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save({name: array.copy("C") for name, array in arrays.items()}))
 

@@ -17,10 +17,10 @@ import safetensors.numpy
 
 from isogloss.configuration.checkpoints import reading
 from isogloss.errors import IsoglossError
-from isogloss.hub import MATRIX_FILE, MATRIX_SETTINGS_FILE, push_folder
-from isogloss.processing.files import write_json
+from isogloss.hub import MATRIX_FILE, MATRIX_FILES, MATRIX_SETTINGS_FILE, files_of, push_files
 from isogloss.processing.normalizer import Normalizer
 from isogloss.pronunciation.arrays import save_arrays
+from isogloss.saving import staging, write_json
 
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
@@ -112,10 +112,11 @@ class PronunciationMatrix:
             "settings": dict(self.settings),
             "units": list(self.units),
         }
-        settings = Path(folder, MATRIX_SETTINGS_FILE)
-        settings.unlink(missing_ok=True)  # If saving is cut short, old units must not label new rows.
-        save_arrays(Path(folder, MATRIX_FILE), distances=self.distances, counts=self.counts)
-        write_json(settings, description)
+        with staging(Path(folder)) as staged:
+            save_arrays(staged / MATRIX_FILE, distances=self.distances, counts=self.counts)
+            write_json(staged / MATRIX_SETTINGS_FILE, description)
+            # If the move is cut short, old units must not label new rows.
+            Path(folder, MATRIX_SETTINGS_FILE).unlink(missing_ok=True)
 
     @classmethod
     def from_pretrained(cls, name_or_path: str | os.PathLike[str], **hub_options: Any) -> PronunciationMatrix:
@@ -146,7 +147,7 @@ class PronunciationMatrix:
         """Upload to a private repository, unless `private=False`. `options` are such as `token` and `revision`."""
         with tempfile.TemporaryDirectory() as folder:
             self.save_pretrained(folder)
-            return push_folder(folder, repo_id, public=private is False, **options)
+            return push_files(files_of(folder, MATRIX_FILES), repo_id, public=private is False, **options)
 
 
 def _spelling(normalizer: Normalizer) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
-from isogloss.processing.files import replacing
+from isogloss.saving import replacing
 from isogloss.training.arguments import IsoglossTrainingArguments as Arguments
 from isogloss.training.checkpoints import trained_weights
 
@@ -28,7 +28,6 @@ class CheckpointAveraging(TrainerCallback):
 
     def on_evaluate(self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if args.should_save and (path := _path(args, state.global_step)) in _best(args, state):
-            path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as partial:
                 save_file(trained_weights(kwargs["model"]), partial)
 

@@ -7,13 +7,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xxhash
 from huggingface_hub import EvalResult, ModelCardData
 
 from isogloss import __version__
-from isogloss.configuration.config import IsoglossConfig
+from isogloss.saving import replacing
+
+if TYPE_CHECKING:
+    from isogloss.configuration.config import IsoglossConfig
 
 CARD_FILE = "README.md"
 _TASK = "automatic-speech-recognition"
@@ -117,7 +120,18 @@ def write_card(
         eval_results=_results(dev) if dev else None,
     )
     card = f"---\n{data.to_yaml()}\n---\n\n{body}"
-    (folder / CARD_FILE).write_text(card + _seal(card), encoding="utf-8")
+    with replacing(folder / CARD_FILE) as partial:
+        partial.write_text(card + _seal(card), encoding="utf-8")
+
+
+def card_for(path: Path, repo_id: str) -> bytes:
+    """The card at `path`, naming the repository that it goes to. One that the user has edited stays as it is."""
+    if not is_our_card(path):
+        return path.read_bytes()
+    card = path.read_text(encoding="utf-8").rpartition("<!--")[0]
+    card = re.sub(r"(?m)^asr = pipeline\(.*\)$", lambda _: f"asr = pipeline({repo_id!r})", card)
+    card = re.sub(r"(?m)^# .*$", lambda _: f"# {_text(repo_id)}", card, count=1)
+    return (card + _seal(card)).encode()
 
 
 def _parts(config: IsoglossConfig) -> list[str]:
@@ -180,4 +194,4 @@ def _results(dev: DevScores) -> list[EvalResult]:
 def _text(value: Any) -> str:
     """A value as Markdown that shows it and does nothing else."""
     text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    return re.sub(r"[\\`*_\[\]|]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+    return re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))

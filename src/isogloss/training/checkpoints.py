@@ -11,12 +11,13 @@ import torch
 import xxhash
 from safetensors.torch import save_file
 from transformers import Trainer
+from transformers.trainer_utils import rotate_checkpoints
 
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.errors import IsoglossError
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.alphabet import Alphabet
-from isogloss.processing.files import write_json
+from isogloss.saving import flush, write_json, writing
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.batches import Example
 
@@ -72,13 +73,21 @@ class CheckpointingTrainer(Trainer):
         self.processing_class.save_pretrained(folder)
 
     def _save_checkpoint(self, model: torch.nn.Module, trial: Any) -> None:
-        self._saving_checkpoint = True
+        """Unlike `Trainer`, delete no older checkpoint until the new one is whole."""
+        checkpoint = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
+        limit = self.args.save_total_limit
+        self._saving_checkpoint, self.args.save_total_limit = True, None
         try:
-            super()._save_checkpoint(model, trial)
+            with writing(checkpoint):
+                if self.args.should_save:
+                    (checkpoint / RUN_FILE).unlink(missing_ok=True)  # An earlier run may have left this step here.
+                super()._save_checkpoint(model, trial)
         finally:
-            self._saving_checkpoint = False
+            self._saving_checkpoint, self.args.save_total_limit = False, limit
+        self.accelerator.wait_for_everyone()  # Each process writes its own random state.
         if self.args.should_save:
-            _seal(Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}"), self._run)
+            _seal(checkpoint, self._run)
+            rotate_checkpoints(str(checkpoint.parent), limit, self.state.best_model_checkpoint, use_mtime=True)
 
     def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
         """A small dev set often gives the same score twice. The later checkpoint has trained more, so it wins."""
@@ -150,6 +159,7 @@ def _seal(checkpoint: Path, run: Mapping[str, Any]) -> None:
     state_file = checkpoint / "trainer_state.json"
     state = json.loads(state_file.read_text(encoding="utf-8")) | {"best_model_checkpoint": None}
     write_json(state_file, state)
+    flush(checkpoint.iterdir())
     write_json(checkpoint / RUN_FILE, run)
 
 

@@ -11,7 +11,7 @@ from transformers import Trainer
 from transformers.trainer_utils import HubStrategy, unwrap_peft_model
 
 from isogloss.errors import IsoglossError
-from isogloss.hub import prepare_repository, push_folder
+from isogloss.hub import model_files, prepare_repository, push_files
 from isogloss.training.card import CARD_FILE, DevScores, is_our_card, write_card
 
 logger = logging.getLogger(__name__)
@@ -98,7 +98,8 @@ class PublishingTrainer(Trainer):
         if not self.is_world_process_zero() or self.hub_model_id is None:
             return None
         options |= {"token": token or self.args.hub_token, "revision": revision or self.args.hub_revision}
-        return push_folder(folder, self.hub_model_id, public=self._public(private), commit_message=message, **options)
+        files = model_files(folder)
+        return push_files(files, self.hub_model_id, public=self._public(private), commit_message=message, **options)
 
     def _public(self, private: bool | None) -> bool:
         return (self.args.hub_private_repo if private is None else private) is False

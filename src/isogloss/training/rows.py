@@ -34,7 +34,7 @@ def usable_rows(
     corpus: Dataset,
     normalizer: Normalizer,
     frames: Callable[[int], int],
-    max_seconds: float,
+    max_seconds: float = MAX_UTTERANCE_SECONDS,
     exclude_overlaps: bool = False,
 ) -> Dataset:
     """The rows that can be trained on, with a `duration` column. The others are named and counted in a warning."""

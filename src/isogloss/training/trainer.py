@@ -26,6 +26,7 @@ from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.language import PREDICT
 from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.columns import corpus_labels
+from isogloss.processing.history import History, joined, spans_of
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.averaging import CheckpointAveraging
@@ -118,6 +119,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         output = super().train(resume_from_checkpoint, **kwargs)
         # accelerate has wrapped the model's forward in mixed precision. The user gets back the model that is saved.
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+        self.recognizer.history = replace(self.recognizer.history, curve=self._curve())
         if self.concludes:
             self._conclude(train, has_dev=bool(dev))
         return output
@@ -129,7 +131,16 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
         labels, dialects = [example.labels for example in train], [example.dialect for example in train]
         self.recognizer.learn_from(labels, dialects, self.processing_class.alphabet.space)
+        trained, held = (spans_of((one.takes[0].clip, one.seconds) for one in rows) for rows in (train, dev))
+        self.recognizer.history = History(joined(self.recognizer.history.trained, trained), held)
         return describe_run(train, dev, self.processing_class.alphabet, config, self.args)
+
+    def _curve(self) -> list[dict[str, float]]:
+        points: defaultdict[int, dict[str, float]] = defaultdict(dict)
+        for entry in self.state.log_history:
+            if found := {name.removeprefix("eval_"): entry[name] for name in ("loss", "eval_cer") if name in entry}:
+                points[entry["step"]] |= {"epoch": self.args.earlier_epochs + entry["epoch"], **found}
+        return list(points.values())
 
     def _all_examples(self) -> tuple[list[Example], list[Example]]:
         if self.train_dataset is None:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from datasets import Dataset
 
+from isogloss.corpus.loading import without_drafts
 from isogloss.errors import IsoglossError
 from isogloss.evaluation.identification import identification_scores, scores_by
 from isogloss.evaluation.intervals import Groups, bootstrap_interval, speaker_groups
 from isogloss.evaluation.metrics import score
-from isogloss.processing.columns import column, corpus_labels, find_label
+from isogloss.processing.audio import Clip
+from isogloss.processing.columns import column, corpus_labels
 from isogloss.processing.normalizer import Normalizer
+from isogloss.saving import replacing
 from isogloss.transcript import Transcript
 from isogloss.workflows.transcribe import transcribe_corpus
 
@@ -24,26 +29,55 @@ if TYPE_CHECKING:
     from isogloss.inference.pipeline import IsoglossPipeline
 
 IDENTIFIED = ("language", "dialect")
+_FUSION_STEPS = 60
+_FOLDER = re.compile(r".*[/\\]")
 
 
-def evaluate_corpus(asr: IsoglossPipeline, corpus: Dataset, options: DecodingOptions) -> dict[str, Any]:
-    """Error rates with their intervals, and whatever else applies. Unreadable rows are counted in `failed`."""
-    config = asr.model.config
-    fused = bool(config.adapter_layers) and config.num_adapters > 1
-    transcripts, weights = [], np.zeros((config.adapter_layers, config.num_adapters))
-    for transcript in transcribe_corpus(asr, corpus, options, output_fusion_weights=fused):
-        if transcript.fusion_weights is not None:
-            weights += transcript.fusion_weights.sum(0)
-        transcripts.append(replace(transcript, words=(), fusion_weights=None))
-    assert not isinstance(options.hotwords, os.PathLike)  # DecodingOptions has read the file.
-    scores = score_transcripts(corpus, transcripts, asr.processor.normalizer, options.hotwords or ())
-    if weights.any():
-        shares = (weights / weights.sum(1, keepdims=True)).tolist()
-        scores["fusion_shares"] = {
-            str(layer): dict(zip(config.adapter_names, row, strict=True))
-            for layer, row in zip(config.adapted_layers, shares, strict=True)
-        }
-    return scores | {"decoding": asr.describe_decoding(**vars(options))}
+class Evaluation:
+    """Transcribes and scores a corpus.
+
+    Attributes:
+        scores: Error rates with their intervals, and whatever else applies. Unreadable rows are counted in `failed`,
+            and unchecked drafts in `drafts`.
+    """
+
+    def __init__(self, asr: IsoglossPipeline, corpus: Dataset, options: DecodingOptions) -> None:
+        self._asr, self._corpus, config = asr, without_drafts(corpus), asr.model.config
+        fused = bool(config.adapter_layers) and config.num_adapters > 1
+        self._transcripts: list[Transcript] = []
+        weights = np.zeros((config.adapter_layers, config.num_adapters))
+        for transcript in transcribe_corpus(asr, self._corpus, options, output_fusion_weights=fused):
+            over_time = None
+            if transcript.fusion_weights is not None and len(transcript.fusion_weights):
+                weights += transcript.fusion_weights.sum(0)
+                steps = np.array_split(transcript.fusion_weights, min(_FUSION_STEPS, len(transcript.fusion_weights)))
+                over_time = np.array([step.mean((0, 1)) for step in steps])
+            self._transcripts.append(replace(transcript, words=(), fusion_weights=over_time))
+        assert not isinstance(options.hotwords, os.PathLike)  # DecodingOptions has read the file.
+        self.scores = score_transcripts(
+            self._corpus, self._transcripts, asr.processor.normalizer, options.hotwords or ()
+        )
+        if weights.any():
+            shares = (weights / weights.sum(1, keepdims=True)).tolist()
+            self.scores["fusion_shares"] = {
+                str(layer): dict(zip(config.adapter_names, row, strict=True))
+                for layer, row in zip(config.adapted_layers, shares, strict=True)
+            }
+        self.scores |= {"drafts": len(corpus) - len(self._corpus), "decoding": asr.describe_decoding(**vars(options))}
+
+    def write_report(self, path: Path, title: str, with_audio: bool = False) -> None:
+        """Save the page. Rows are called by their file's name, without its folder."""
+        from isogloss.evaluation.report import Utterance, render_report
+
+        texts = scored_texts(self._corpus, self._transcripts, self._asr.processor.normalizer)
+        utterances = [
+            Utterance(_FOLDER.sub("", row["origin"]), Clip.from_row(row), reference, hypothesis, heard.fusion_weights)
+            for row, heard, reference, hypothesis in zip(self._corpus, self._transcripts, *texts, strict=True)
+            if heard.error is None
+        ]
+        page = render_report(title, self.scores, utterances, self._asr.model.history.curve, with_audio)
+        with replacing(path) as partial:
+            partial.write_text(page, encoding="utf-8")
 
 
 def score_transcripts(
@@ -60,16 +94,14 @@ def score_transcripts(
     spans = bootstrap_interval(references, hypotheses, groups)
     more: dict[str, Any] = {f"{name}_interval": span for name, span in spans.items()}
     more |= {"resampled": "utterance" if groups is None else "speaker", "failed": failed}
-    for name in IDENTIFIED:
+    for name in (*IDENTIFIED, "speaker"):
         true = column(corpus, name)
-        if was_predicted(name, heard):
+        if name in IDENTIFIED and was_predicted(name, heard):
             more |= identification_scores(
                 name, true, [getattr(one, name) for one in heard], references, hypotheses, groups
             )
-        if len(labels := corpus_labels(corpus, name)) > 1:
-            more[f"by_{name}"] = scores_by(
-                [one and labels[find_label(one, labels)] for one in true], references, hypotheses
-            )
+        if len(labels := {label.casefold(): label for label in corpus_labels(corpus, name)}) > 1:
+            more[f"by_{name}"] = scores_by([one and labels[one.casefold()] for one in true], references, hypotheses)
     return scores | more
 
 

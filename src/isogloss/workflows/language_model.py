@@ -7,8 +7,9 @@ from pathlib import Path
 
 from isogloss.decoding.ngram import NgramModel, Unit
 from isogloss.processing.columns import normalized_texts
-from isogloss.processing.files import read_text, replacing
+from isogloss.processing.files import read_text
 from isogloss.processing.normalizer import Normalizer
+from isogloss.saving import replacing
 
 
 def build_language_model(
@@ -24,7 +25,6 @@ def build_language_model(
     lm = NgramModel.build(
         (text for path in sources for text in _sentences(path, normalizer, tier)), order=order, unit=unit
     )
-    output.parent.mkdir(parents=True, exist_ok=True)
     with replacing(output) as partial:
         lm.save(partial)
     return lm

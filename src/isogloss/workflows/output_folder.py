@@ -6,12 +6,14 @@ import json
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from isogloss.errors import IsoglossError
-from isogloss.hub import MODEL_FILES, PRIVATE_FILES
-from isogloss.processing.files import write_json
+from isogloss.hub import MODEL_FILES, PLAN_FILE, PRIVATE_FILES, files_of
+from isogloss.saving import discard, discarded, flush, write_json
 from isogloss.training.card import CARD_FILE, is_our_card
+from isogloss.workflows.push import is_model_folder
 
 WORK_FOLDER = ".isogloss-run"
 _COMPLETE = "complete.json"  # lists the staged files, once they are all there
@@ -31,21 +33,35 @@ class OutputFolder:
         self.staging = self.work / "model"
         if self.path.exists() and not self.path.is_dir():
             raise IsoglossError(f"{self.path} is a file. Give -o a folder for the model.")
-        if resume and not self.work.is_dir() and self._model_files():
-            raise IsoglossError(f"The run in {self.path} is finished. To train its model further, pass it as --init.")
-        if resume and self.work.is_dir():
-            overwrite = True  # The run was allowed to write here when it began.
-        if not overwrite and self.path.is_dir() and any(self.path.iterdir()):
+        shutil.rmtree(discarded(self.work), ignore_errors=True)
+        self._overwrite, self._finished = overwrite, resume and not self.work.is_dir() and bool(self._model_files())
+        # An unfinished run was allowed to write here when it began.
+        allowed = overwrite or self._finished or (resume and self.work.is_dir())
+        if not allowed and self.path.is_dir() and any(self.path.iterdir()):
             remedy = "--resume to continue its run, --overwrite to start again" if self.work.is_dir() else "--overwrite"
             raise IsoglossError(f"{self.path} already exists. Pass {remedy}, or choose another folder.")
         self._refuse_inputs({path.resolve() for path in inputs})
-        if not self.is_complete:
+        if not (self.is_complete or self._finished):
             self._refuse_foreign_files()
+
+    def holds(self, run: str) -> bool:
+        """Whether the run with this hash, which is to be resumed, has finished. Another's model needs `overwrite`."""
+        if not self._finished:
+            return False
+        with suppress(OSError, ValueError):
+            if json.loads((self.path / PLAN_FILE).read_bytes()).get("run") == run:
+                return True
+        if not self._overwrite:
+            raise IsoglossError(
+                f"{self.path} holds the finished model of a run with other data or settings. To train it further, "
+                "pass it as --init, with another -o."
+            )
+        self._refuse_foreign_files()
+        return False
 
     def start_afresh(self) -> None:
         """Drop any earlier, unfinished run."""
-        if self.work.exists():
-            shutil.rmtree(self.work)
+        discard(self.work)
         self.work.mkdir(parents=True)
 
     @property
@@ -58,6 +74,7 @@ class OutputFolder:
         listing = self.staging / _COMPLETE
         if not listing.exists():
             self._refuse_foreign_files()
+            flush(self.staging.iterdir())
             write_json(listing, sorted(path.name for path in self.staging.iterdir()))
         names = json.loads(listing.read_bytes())
         for old in self._model_files():
@@ -66,11 +83,11 @@ class OutputFolder:
         for name in names:
             if (self.staging / name).exists():
                 (self.staging / name).replace(self.path / name)
-        shutil.rmtree(self.work)
+        discard(self.work)
 
     def _model_files(self) -> list[Path]:
         """The files here that have the name of a model's file, whoever wrote them."""
-        return [path for pattern in (*MODEL_FILES, *PRIVATE_FILES) for path in self.path.glob(pattern)]
+        return list(files_of(self.path, (*MODEL_FILES, *PRIVATE_FILES)).values())
 
     def _refuse_inputs(self, inputs: set[Path]) -> None:
         replaced = [path.resolve() for path in self._model_files()]
@@ -90,11 +107,4 @@ class OutputFolder:
             )
 
     def _is_ours(self, path: Path) -> bool:
-        if path.name == CARD_FILE:
-            return is_our_card(path)
-        if path.suffix == ".arpa" and not path.with_suffix(".json").exists():
-            return False
-        try:
-            return json.loads((self.path / "config.json").read_bytes())["model_type"].startswith("isogloss")
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            return False
+        return is_our_card(path) if path.name == CARD_FILE else is_model_folder(self.path)

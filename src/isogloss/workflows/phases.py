@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ from transformers import set_seed
 
 from isogloss.errors import IsoglossError
 from isogloss.modeling.base import IsoglossModel
-from isogloss.processing.files import replacing
 from isogloss.processing.processor import IsoglossProcessor
+from isogloss.saving import replacing
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.checkpoints import last_checkpoint, refuse_changes, trained_weights
 from isogloss.training.rows import Checked
@@ -45,7 +45,7 @@ class Phases:
     model: IsoglossModel
     processor: IsoglossProcessor
     train: Checked
-    dev: Checked
+    dev: Checked | None
     arguments: Mapping[str, Any]
     deadline: float | None
     head_time: float
@@ -54,33 +54,35 @@ class Phases:
         """Train, leaving the best weights in the model. Returns how long it really ran."""
         plan, model = self.plan, self.model
         steps, epochs = 0, 0.0
+        curve: list[Any] = []
         settings: dict[str, Any] = {}
         if plan.head_length:
             model.set_tuning("head", plan.tuned_layers)
-            steps, epochs = self._train_head()
+            steps, epochs, curve = self._train_head()
             set_seed(plan.seed)  # A resumed run has drawn other random numbers so far.
             model.set_tuning(plan.tune, plan.tuned_layers)
             settings = {"learning_rate": plan.learning_rate * _LATER_RATE, "earlier_epochs": epochs}
         if plan.tune != "head":
             settings["save_steps"] = self.arguments.get("save_steps", _TUNED_SAVES)
         more_steps, more_epochs = _continue(self._trainer(self.work, plan.length - plan.head_length, 1.0, settings))
+        model.history = replace(model.history, curve=[*curve, *model.history.curve])
         return {"steps_run": steps + more_steps, "epochs_run": round(epochs + more_epochs, 1)}
 
-    def _train_head(self) -> tuple[int, float]:
+    def _train_head(self) -> tuple[int, float, list[Any]]:
         saved, trainer = (
             self.work / _HEAD_FILE,
             self._trainer(self.work / "head", self.plan.head_length, self.head_time, {}),
         )
         run, trainer.concludes = trainer.describe(), False
         if not saved.exists():
-            done = _continue(trainer)
+            done = *_continue(trainer), self.model.history.curve
             with replacing(saved) as partial:
                 save_file(trained_weights(self.model), partial, {"done": json.dumps([*done, run])})
         with safe_open(saved, "pt") as file:
-            steps, epochs, earlier = json.loads(file.metadata()["done"])
+            steps, epochs, curve, earlier = json.loads(file.metadata()["done"])
         refuse_changes(earlier, run)
         self.model.load_state_dict(load_file(saved), strict=False)
-        return steps, epochs
+        return steps, epochs, curve
 
     def _trainer(self, folder: Path, length: int, time_share: float, settings: Mapping[str, Any]) -> IsoglossTrainer:
         plan = self.plan

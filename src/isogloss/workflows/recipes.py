@@ -11,16 +11,18 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from isogloss.configuration.checkpoints import read_config
 from isogloss.configuration.families import depth_of
 from isogloss.errors import IsoglossError
+from isogloss.limits import NESTING, SETTINGS, SETTINGS_FILE
 from isogloss.processing.files import read_text
 from isogloss.workflows.request import LENGTHS, SETTLED_BY_A_MODEL, TrainingRequest
 
 RECIPES = Path(str(files("isogloss.configuration") / "recipes"))
 # A recipe says how to train. It cannot choose the data, where files go, or that anything is published.
-_NOT_IN_RECIPES = ("corpora", "dev", "output", "recipe", "resume", "overwrite", "push_to_hub", "public")
+_NOT_IN_RECIPES = ("corpora", "dev", "output", "recipe", "resume", "overwrite", "push_to_hub", "public", "include_lm")
 _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("learning_rate", "encoder_learning_rate", "weight_decay", "warmup_steps", "max_grad_norm"), float),
     **dict.fromkeys(("adam_beta1", "adam_beta2", "adam_epsilon", "save_steps"), float),
@@ -37,13 +39,30 @@ _SOURCES = ("encoder", "init", "context_from")
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """A file's mapping. This is YAML 1.2, in which `8e-5` is a number and the language code `no` is text."""
+    text = read_text(path, SETTINGS_FILE)
     try:
-        content = YAML(typ="safe", pure=True).load(read_text(path))
-    except (YAMLError, RecursionError) as error:
+        _check_size(text, path)
+        content = YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
         raise IsoglossError(f"{path} is not valid YAML. Correct it: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
         raise IsoglossError(f"{path} must hold settings, as lines of `name: value`.")
     return content
+
+
+def _check_size(text: str, path: Path) -> None:
+    """Aliases of aliases make a few lines into billions of values."""
+    count, sizes = 0, {}
+    opened: list[tuple[str | None, int]] = []
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if isinstance(event, CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        count += sizes.get(event.anchor, 1) if isinstance(event, AliasEvent) else 1
+        NESTING.check(len(opened), path)
+        SETTINGS.check(count, path)
 
 
 def checked(settings: Any, types: Mapping[str, Any], place: str) -> dict[str, Any]:

@@ -20,7 +20,7 @@ LENGTHS = ("epochs", "max_steps", "max_minutes")
 SETTLED_BY_A_MODEL = ("encoder", "layers")
 _POSITIVE = (*LENGTHS, "layers", "tuned_layers", "target_minutes", "donor_minutes", "equal_utterances")
 # A resumed run may differ in these. Its data is compared by content.
-_NOT_DECIDING = ("corpora", "dev", "output", "greedy", "resume", "overwrite", "push_to_hub", "public")
+_NOT_DECIDING = ("corpora", "dev", "output", "greedy", "resume", "overwrite", "push_to_hub", "public", "include_lm")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class TrainingRequest:
     overwrite: bool = False
     push_to_hub: str | None = None
     public: bool = False
+    include_lm: bool = False
     target_minutes: float | None = None
     equal_utterances: int | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
@@ -88,8 +89,8 @@ class TrainingRequest:
         self._refuse_clashes("context_from", *SETTLED_BY_A_MODEL)
         if not 0 <= self.seed < 2**32:
             raise IsoglossError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
-        if self.public and not self.push_to_hub:
-            raise IsoglossError("--public needs --push-to-hub.")
+        if (self.public or self.include_lm) and not self.push_to_hub:
+            raise IsoglossError("--public and --include-lm need --push-to-hub.")
 
     def _refuse_clashes(self, model: str, *settled: str) -> None:
         for name in settled:

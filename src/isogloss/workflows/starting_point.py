@@ -19,6 +19,7 @@ from isogloss.modeling.backbone import locate_backbone, read_own_config
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.loading import require_ctc_head
 from isogloss.modeling.transfer import fusion_settings
+from isogloss.processing.history import History
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.workflows.plan import Plan
 from isogloss.workflows.request import TrainingRequest
@@ -79,6 +80,12 @@ class StartingPoint:
         shape = {name: value for name, value in request.config.items() if name not in ("mix_layers", *_FOR_ADAPTERS)}
         chosen = {"conditioning": request.conditioning} if request.conditioning else {}
         return kind(**earlier | shape | kind.settings_for(processor) | chosen | {"encoder_config": encoder})
+
+    def history(self) -> History:
+        """That of the models that the run starts from."""
+        request = self._request
+        starts = [request.init if isinstance(self._config, IsoglossConfig) else None, self._lender, *request.fuse]
+        return History.pooled(map(History.load, filter(None, starts)))
 
     def download(self) -> float:
         """Fetch the weights if they are not here yet. Returns the seconds that took, which no time limit counts."""

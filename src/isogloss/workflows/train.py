@@ -11,18 +11,21 @@ import time
 from pathlib import Path
 from typing import Any
 
+import xxhash
 from datasets import concatenate_datasets
 from transformers import set_seed
 
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.configuration.joint import IsoglossJointConfig
 from isogloss.corpus import Split, load_corpus
+from isogloss.corpus.digest import digest_rows
 from isogloss.errors import IsoglossError
 from isogloss.features.cache import cache_limit
-from isogloss.hub import PLAN_FILE, prepare_repository, push_folder
+from isogloss.hub import PLAN_FILE, prepare_repository
+from isogloss.modeling.backbone import read_own_config
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.columns import corpus_labels
-from isogloss.processing.files import write_json
+from isogloss.saving import write_json
 from isogloss.training.batches import make_examples
 from isogloss.training.card import write_card
 from isogloss.training.checkpoints import refuse_changes
@@ -33,6 +36,7 @@ from isogloss.workflows.default_decoding import choose_decoding
 from isogloss.workflows.output_folder import OutputFolder
 from isogloss.workflows.phases import Phases
 from isogloss.workflows.plan import Job, Plan, make_plan, plan_costs
+from isogloss.workflows.push import push
 from isogloss.workflows.recipes import with_recipe
 from isogloss.workflows.request import LENGTHS, TrainingRequest
 from isogloss.workflows.starting_point import StartingPoint, backbone_folders
@@ -65,7 +69,6 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
     request = with_recipe(request)
     inputs = [*request.inputs(), *backbone_folders(request)]
     output = OutputFolder(request.output, inputs, overwrite=request.overwrite, resume=request.resume)
-    repo_id = None
     if not (request.resume and output.is_complete):
         corpus = load_corpus(request.corpora, tier=request.tier, channel=request.channel)
         dev = None if request.dev is None else load_corpus(request.dev, tier=request.tier, channel=request.channel)
@@ -74,19 +77,27 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
         config = start.draft_config(processor)
         if isinstance(config, IsoglossJointConfig):  # One that is continued has its dialects already, but needs labels.
             config.check_dialects(config.system, corpus_labels(corpus, "dialect"))
-        split = prepare_split(corpus, dev, processor, config.label_frames, request)
+        split = prepare_split(corpus, dev, processor, config.label_frames, request, start.history())
         if start.draft_config(start.processor_for(split.train)).identified_dialects:
             check_dialects(split.train, split.dev, config.identified_dialects if request.init else ())
         if request.push_to_hub:  # A refusal should come before the work, not after it.
-            repo_id = prepare_repository(request.push_to_hub, public=request.public)
-        _Run(request, output, start, split, started + start.download(), repo_id).complete()
-    output.publish()
-    logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
+            prepare_repository(request.push_to_hub, public=request.public)
+        if not output.holds(run := _identify(request, split)):
+            _Run(request, output, start, split, started + start.download(), run).complete()
+    if output.work.is_dir():
+        output.publish()
+        logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
+    else:
+        logger.info(f"The run in {output.path} had already finished.")
     if request.push_to_hub:
-        commit = push_folder(output.path, repo_id or request.push_to_hub, public=request.public)
-        kept = " Its n-gram model spells out the training text, so that stays here."
-        logger.info(f"Pushed it to {commit.repo_url}.{kept if any(output.path.glob('*.arpa')) else ''}")
+        push(output.path, request.push_to_hub, public=request.public, include_lm=request.include_lm)
     return output.path
+
+
+def _identify(request: TrainingRequest, split: Split) -> str:
+    """One hash of a run's settings and data."""
+    data = [digest_rows(rows, ("text", "language", "dialect"), ordered=False) for rows in (split.train, split.dev)]
+    return xxhash.xxh3_64_hexdigest(json.dumps([request.settings(), data]).encode())
 
 
 class _Run:
@@ -99,9 +110,9 @@ class _Run:
         start: StartingPoint,
         split: Split,
         started: float,
-        repo_id: str | None,
+        identity: str,
     ) -> None:
-        self.request, self.output, self.start, self.split, self.repo_id = request, output, start, split, repo_id
+        self.request, self.output, self.start, self.split, self.identity = request, output, start, split, identity
         self.processor = start.processor_for(split.train)
         self.target, *self.donors = by_language(split.train, self.processor.languages)
         self.resumed = request.resume and (output.work / PLAN_FILE).exists()
@@ -186,7 +197,7 @@ class _Run:
             model,
             self.processor,
             Checked(rows),
-            Checked(by_language(self.split.dev, self.processor.languages)[0]),
+            Checked(by_language(self.split.dev, self.processor.languages)[0]) if len(self.split.dev) else None,
             {**arguments, **self.request.arguments},
             self.training_deadline,
             head_time,
@@ -200,7 +211,11 @@ class _Run:
 
     def _score(self, results: dict[str, Any]) -> None:
         """Score the staged model, give it n-gram models if they help, and write its plan and card."""
-        staging = self.output.staging
+        staging, settings = self.output.staging, self.plan.to_dict() | results
+        if not len(self.split.dev):
+            write_json(staging / PLAN_FILE, settings | {"dev": None, "run": self.identity})
+            write_card(staging, read_own_config(staging), settings, None)
+            return
         asr = load_for_scoring(staging)
         config = asr.model.config
         examples = make_examples(self.split.dev, self.processor, config)
@@ -210,9 +225,9 @@ class _Run:
         rates += [f"{name} accuracy {share:.1%}" for name, share in dev.accuracies.items()]
         logger.info(f"Dev scores of the saved model, greedy: {', '.join(rates)} ({dev.kind}).")
         _report_backbone(asr.model)
-        settings = self.plan.to_dict() | results
-        write_json(staging / PLAN_FILE, settings | {"dev": dev.rates() | accuracies | {"kind": dev.kind}})
-        write_card(staging, config, settings, dev, self.repo_id)
+        scores = dev.rates() | accuracies | {"kind": dev.kind}
+        write_json(staging / PLAN_FILE, settings | {"dev": scores, "run": self.identity})
+        write_card(staging, config, settings, dev)
         choose_decoding(asr, staging, self.split.train, examples, self.request.greedy, self.deadline)
 
 

@@ -10,11 +10,12 @@ import numpy as np
 import xxhash
 from datasets import Dataset, concatenate_datasets
 
-from isogloss.corpus import Split, hold_out, shared_clips, shared_speakers
-from isogloss.corpus.splits import split_kind
+from isogloss.corpus import Split, shared_clips, shared_speakers
+from isogloss.corpus.splits import held_rows, split_kind
 from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import corpus_labels, row_languages, unlabelled_rows
+from isogloss.processing.history import History, Spans, is_among
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.progress import with_progress
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS, require_target, usable_rows
@@ -32,10 +33,12 @@ def prepare_split(
     processor: IsoglossProcessor,
     frames: Callable[[int], int],
     request: TrainingRequest,
+    history: History,
 ) -> Split:
     """The usable rows of both sets, the target's first.
 
-    Without `dev`, about a tenth is held out: the same rows of the target whatever the seed and the donors.
+    Without `dev`, about a tenth is held out: the same rows of the target whatever the seed and the donors, and none
+    that the `history` of the run's starting point has trained on. If that leaves none, the dev set is empty.
     """
 
     def usable(rows: Dataset, what: str) -> list[Dataset]:
@@ -49,8 +52,11 @@ def prepare_split(
     if dev is None:
         # Equal counts are about to cut every dev set to the smallest.
         most = math.inf if request.equal_utterances else _MOST_DONOR_DEV_SECONDS
-        splits = [hold_out(train[0], fraction=_HELD_OUT), *(_hold_out_donor(donor, most) for donor in train[1:])]
-        train, held = [split.train for split in splits], [split.dev for split in splits if len(split.dev)]
+        splits = [_hold_out_new(train[0], _HELD_OUT, history, required=True)]
+        for donor in train[1:]:
+            share = min(_HELD_OUT, most / seconds_of(donor)) if len(splits[0][1]) else 0.0
+            splits.append(_hold_out_new(donor, share, history, required=False))
+        train, held = [kept for kept, _ in splits], [own for _, own in splits if len(own)] or [splits[0][1]]
     else:
         held = usable(dev, "dev set")
     if request.target_minutes:
@@ -61,21 +67,45 @@ def prepare_split(
         train, held = (_equalised(parts, request.equal_utterances, request.seed) for parts in (train, held))
     all_train, all_held = concatenate_datasets(train), concatenate_datasets(held)
     split = Split(all_train, all_held, split_kind(all_train, held[0]))
-    if dev is None:
+    if not len(all_held):
+        logger.warning(
+            "The earlier model was trained on nearly all of these rows, so none can be held out. The run keeps its "
+            "last weights, and has no dev score and no n-gram model. Give --dev to have those."
+        )
+    elif dev is None:
         logger.info(f"Held out {len(all_held)} utterances as the dev set ({split.kind}), leaving {len(all_train)}.")
     else:
-        _report_leaks(split)
+        _report_leaks(split, history)
     return split
 
 
-def _hold_out_donor(donor: Dataset, most_seconds: float) -> Split:
+def _hold_out_new(corpus: Dataset, fraction: float, history: History, required: bool) -> tuple[Dataset, Dataset]:
+    """Rows to train on, and dev rows: those that were held out before, and `fraction` of those that are new."""
+    trained = _among(history.trained, corpus)
+    held = _among(history.held_out, corpus) & ~trained & (fraction > 0)
+    new = np.flatnonzero(~trained & ~held)
     try:
-        return hold_out(donor, fraction=min(_HELD_OUT, most_seconds / seconds_of(donor)))
-    except IsoglossError:  # It has too few rows to spare any, and the run can do without.
-        return Split(donor, donor.select([]), "unknown-speaker")
+        held[new[held_rows(corpus.select(new), fraction=fraction)]] = True
+    except IsoglossError:  # There are too few to spare any.
+        if required and len(new) == len(corpus):
+            raise
+    if held.all():  # The corpus is an earlier dev set, which the user now wants to train on.
+        return _hold_out_new(corpus, fraction, History(), required)
+    return corpus.select(np.flatnonzero(~held)), corpus.select(np.flatnonzero(held))
 
 
-def _report_leaks(split: Split) -> None:
+def _among(spans: Spans, corpus: Dataset) -> np.ndarray:
+    if not spans:
+        return np.zeros(len(corpus), dtype=bool)
+    return np.array([is_among(spans, Clip.from_row(row), row["duration"]) for row in corpus], dtype=bool)
+
+
+def _report_leaks(split: Split, history: History) -> None:
+    if learned := np.flatnonzero(_among(history.trained, split.dev)).tolist():
+        logger.warning(
+            f"The earlier model was trained on {len(learned)} of {len(split.dev)} dev rows, such as "
+            f"{split.dev[learned[0]]['origin']}. The dev scores will look better than the model is."
+        )
     if leaked := shared_clips(split.train, split.dev):
         logger.warning(
             f"{len(leaked)} of {len(split.dev)} dev rows are also in the training data, such as {leaked[0]}. "

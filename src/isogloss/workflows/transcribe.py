@@ -35,6 +35,8 @@ def transcribe_corpus(
     asr: IsoglossPipeline, corpus: Dataset, options: DecodingOptions, **extras: Any
 ) -> Iterator[Transcript]:
     """A transcript for each row, in order. Only the row's audio is read, unless `options` say otherwise."""
+    if not len(corpus):
+        return iter(())
     return _reported(asr.transcribe(corpus, **vars(options), **extras), corpus, "Transcribing")
 
 

@@ -23,6 +23,7 @@ _MEDIA_CELL = re.compile(rf"(?i)({'|'.join(map(re.escape, MEDIA_SUFFIXES))})\s*(
 def read_delimited(path: Path, request: Request) -> list[Row]:
     """The rows of a table in a text file. The separator is the one that makes sense of the headings."""
     lines = io.StringIO(read_text(path), newline="").readlines()
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))  # Hours of speech may be in one cell.
     separator, padded = _layout(lines)
     try:
         grid = _quoted_grid(lines, separator, padded, path)

@@ -40,7 +40,7 @@ def read_folder(folder: Path, request: Request) -> list[Row]:
             strays.append(path)
     used = {_stem(Path(audio).resolve()) for audio in {row.audio for row in rows} if audio}
     unpaired = [path for path in recordings.values() if _stem(path.resolve()) not in used]
-    if request.need_text and not any(row.text and Path(row.audio or "").is_file() for row in rows):
+    if request.need_text and not any((row.text or row.draft) and Path(row.audio or "").is_file() for row in rows):
         raise IsoglossError(_nothing_paired(folder, files, [*transcripts.values(), *unpaired]))
     if strays and request.need_text:
         logger.warning("These text files have no recording of the same name: %s.", _listing(strays, folder))

@@ -18,6 +18,9 @@ _TYPES = {
     "speaker": "string",
     "origin": "string",
     "name": "string",
+    "draft": "bool",
+    "document": "string",
+    "tier": "string",
 }
 
 
@@ -48,6 +51,9 @@ class Row:
     language: str | None = None
     dialect: str | None = None
     speaker: str | None = None
+    draft: bool | None = None
+    document: str | None = None
+    tier: str | None = None
 
 
 def to_dataset(rows: Sequence[Row]) -> Dataset:

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from isogloss.corpus.readers.media import beside
 from isogloss.corpus.readers.rows import Request, Row
-from isogloss.corpus.readers.tiers import Tier, tier_rows
+from isogloss.corpus.readers.tiers import Tier, chosen_tiers, tier_rows
 from isogloss.errors import IsoglossError
+from isogloss.limits import ANNOTATION_FILE
 from isogloss.processing.files import read_text
 
 _TOKEN = re.compile(r'(?P<string>"(?:[^"]|"")*+")|![^\r\n]*|(?<![^\s=])(?P<number>[-+]?[\d.]+(?:[eE][-+]?\d+)?)(?!\S)')
@@ -21,7 +22,7 @@ _TOKEN = re.compile(r'(?P<string>"(?:[^"]|"")*+")|![^\r\n]*|(?<![^\s=])(?P<numbe
 
 def read_textgrid(path: Path, request: Request) -> list[Row]:
     """The labelled intervals of the chosen tiers. The recording is the one with the same name."""
-    tokens = _Tokens(read_text(path))
+    tokens = _Tokens(read_text(path, ANNOTATION_FILE))
     try:
         tiers = list(_tiers(tokens))
     except ValueError as error:
@@ -29,7 +30,7 @@ def read_textgrid(path: Path, request: Request) -> list[Row]:
             f'{path} cannot be read ({error}). Open it in Praat and choose "Save as text file".'
         ) from error
     place = path.parent.resolve() / path.name
-    return tier_rows(tiers, path, beside(place) or str(place.with_suffix(".wav")), request)
+    return tier_rows(chosen_tiers(tiers, path, request), path, beside(place) or str(place.with_suffix(".wav")), request)
 
 
 class _Tokens:

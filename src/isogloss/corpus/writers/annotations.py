@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import pympi
 from praatio import textgrid
 
-from isogloss.corpus.writers.phrases import Interval, find_phrases, milliseconds
+from isogloss.corpus.drafts import DRAFT_SUFFIX, REVIEW_SUFFIX
+from isogloss.corpus.writers.elan import ElanDocument
+from isogloss.corpus.writers.phrases import Interval, find_phrases, milliseconds, whole_phrase
 from isogloss.transcript import Transcript
 
 _PHRASE_MS = 15_000
-_MEDIA_TYPES = {".wav": "audio/x-wav", ".mp4": "video/mp4", ".mpg": "video/mpeg", ".mov": "video/quicktime"}
 
 
 class _Tier(NamedTuple):
@@ -24,27 +25,44 @@ class _Tier(NamedTuple):
     intervals: list[Interval]
 
 
+class Slot(NamedTuple):
+    """The place of a draft in an ELAN file: its tier, and its seconds of the recording. No end means all the rest."""
+
+    tier: str
+    start: float
+    end: float | None
+
+
 def render_eaf(transcripts: Sequence[Transcript], recording: Path | None, destination: Path | None) -> str:
-    """An ELAN file whose tiers are all time-alignable, each included in the one above."""
-    document = pympi.Eaf(author="isogloss")
-    document.remove_tier("default")
-    document.remove_linguistic_type("default-lt")
-    document.add_linguistic_type("phrase")
-    document.add_linguistic_type("part", constraints="Included_In")
-    if recording is not None:
-        _link(document, recording, destination or recording)
+    """An ELAN file in which each tier of words or characters is included in the one above."""
+    document = ElanDocument.new(recording, destination)
     for tier in _tiers(transcripts):
-        document.add_tier(tier.name, ling="part" if tier.parent else "phrase", parent=tier.parent)
-        for interval in tier.intervals:
-            document.add_annotation(tier.name, interval.start, interval.end, interval.text)
-    # ELAN numbers new annotations from this property.
-    document.properties = [("lastUsedAnnotationId", document.maxaid)]
-    return _saved_text(document.to_file)
+        if tier.name.endswith(DRAFT_SUFFIX):
+            document.add_drafts(tier.name.removesuffix(DRAFT_SUFFIX), tier.intervals)
+        else:
+            document.add_tier(tier.name, tier.intervals, tier.parent)
+    return document.render()
+
+
+def render_drafted_copy(path: Path, drafts: Iterable[tuple[Slot, Transcript]], destination: Path | None) -> str:
+    """The ELAN file at `path`, with a new tier for the drafts of each tier that has some."""
+    document, tiers = ElanDocument.copy_of(path, destination), defaultdict(list)
+    for (tier, start, end), transcript in drafts:
+        if transcript.error is None:
+            tiers[tier] += find_phrases(transcript, _fits) if end is None else [whole_phrase(transcript, start, end)]
+    for tier, phrases in tiers.items():
+        document.add_drafts(tier, phrases)
+    return document.render()
 
 
 def render_textgrid(transcripts: Sequence[Transcript]) -> str:
     """A TextGrid in Praat's long form, from 0 to the end of the last transcript."""
-    tiers = list(_tiers(transcripts))
+    tiers = []
+    for tier in _tiers(transcripts):
+        tiers.append(tier)
+        if tier.name.endswith(DRAFT_SUFFIX):
+            notes = [replace(phrase, text=phrase.note) for phrase in tier.intervals]
+            tiers.append(_Tier(tier.name.removesuffix(DRAFT_SUFFIX) + REVIEW_SUFFIX, tier.name, notes))
     ends = [tier.intervals[-1].end for tier in tiers if tier.intervals]
     ends += [milliseconds(transcript.end) for transcript in transcripts if transcript.end]
     seconds = max([1, *ends]) / 1000  # Praat refuses a TextGrid of no length
@@ -52,15 +70,18 @@ def render_textgrid(transcripts: Sequence[Transcript]) -> str:
     for tier in tiers:
         entries = [(interval.start / 1000, interval.end / 1000, interval.text) for interval in tier.intervals]
         grid.addTier(textgrid.IntervalTier(tier.name, entries, 0, seconds))
-    return _saved_text(lambda path: grid.save(path, format="long_textgrid", includeBlankSpaces=True))
+    with tempfile.TemporaryDirectory() as folder:  # praatio can only write files.
+        grid.save(path := f"{folder}/annotations", format="long_textgrid", includeBlankSpaces=True)
+        return Path(path).read_text(encoding="utf-8")
 
 
 def _tiers(transcripts: Sequence[Transcript]) -> Iterator[_Tier]:
+    mark = DRAFT_SUFFIX if any(transcript.draft for transcript in transcripts) else ""
     for number, phrases in enumerate(_lanes(transcripts), 1):
         suffix = f"-{number}" if number > 1 else ""
         words = [word for phrase in phrases for word in phrase.parts]
-        yield _Tier(f"phrases{suffix}", None, phrases)
-        yield _Tier(f"words{suffix}", f"phrases{suffix}", words)
+        yield _Tier(f"phrases{suffix}{mark}", None, phrases)
+        yield _Tier(f"words{suffix}", f"phrases{suffix}{mark}", words)
         if characters := [character for word in words for character in word.parts]:
             yield _Tier(f"characters{suffix}", f"words{suffix}", characters)
 
@@ -79,26 +100,3 @@ def _lanes(transcripts: Sequence[Transcript]) -> list[list[Interval]]:
 
 def _fits(phrase: Interval) -> bool:
     return phrase.end - phrase.start <= _PHRASE_MS
-
-
-def _link(document: pympi.Eaf, recording: Path, destination: Path) -> None:
-    """Link the recording as ELAN itself does: by URLs without percent escapes."""
-    media_type = _MEDIA_TYPES.get(recording.suffix.lower(), "audio/*")
-    recording = recording.parent.resolve() / recording.name
-    try:
-        relative = Path(os.path.relpath(recording, destination.parent.resolve())).as_posix()
-    except ValueError:  # on another Windows drive
-        relative = recording.name
-    document.add_linked_file(
-        "file:///" + recording.as_posix().lstrip("/"),
-        relpath=relative if relative.startswith("../") else f"./{relative}",
-        mimetype=media_type,
-    )
-
-
-def _saved_text(save: Callable[[str], None]) -> str:
-    """What a library that can only write files would write."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "annotations")
-        save(str(path))
-        return path.read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import regex
 
+from isogloss.corpus.drafts import UNSURE, note_for
 from isogloss.errors import IsoglossError
 from isogloss.processing.normalizer import is_unspaced
 from isogloss.transcript import Transcript, Word
@@ -26,6 +27,12 @@ class Interval:
     end: int
     text: str
     parts: tuple[Interval, ...] = ()
+    confidence: float = 1.0
+
+    @property
+    def note(self) -> str:
+        """What marks a phrase as a draft."""
+        return note_for(self.text, (word.text for word in self.parts if word.confidence < UNSURE))
 
 
 def milliseconds(seconds: float) -> int:
@@ -53,6 +60,12 @@ def find_phrases(transcript: Transcript, fits: Callable[[Interval], bool]) -> It
             pending += [(cut, stop), (first, cut)]
 
 
+def whole_phrase(transcript: Transcript, start: float, end: float) -> Interval:
+    """A transcript as one phrase between two times."""
+    words = _intervals(transcript.words, 0)
+    return Interval(milliseconds(start), milliseconds(end), _printable(transcript.text), words)
+
+
 def _untimed_phrase(transcript: Transcript) -> Iterator[Interval]:
     if not transcript.text.strip():
         return
@@ -68,7 +81,7 @@ def _intervals(words: Iterable[Word], earliest: int) -> tuple[Interval, ...]:
         start = max(milliseconds(word.start), earliest)
         parts = _intervals(word.characters, start)
         earliest = max(milliseconds(word.end), parts[-1].end if parts else start + 1)
-        intervals.append(Interval(start, earliest, _printable(word.word), parts))
+        intervals.append(Interval(start, earliest, _printable(word.word), parts, word.confidence))
     return tuple(intervals)
 
 

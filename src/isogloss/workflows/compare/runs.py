@@ -7,21 +7,20 @@ import json
 import logging
 import shutil
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import xxhash
-from datasets import Dataset
 from filelock import FileLock, Timeout
 
 from isogloss.corpus import load_corpus
+from isogloss.corpus.digest import digest_rows
 from isogloss.errors import IsoglossError
 from isogloss.hub import PLAN_FILE
 from isogloss.processing.audio import Clip
-from isogloss.processing.columns import column
-from isogloss.processing.files import write_json
+from isogloss.saving import write_json
 from isogloss.workflows.compare.study import Run, Study
 from isogloss.workflows.output_folder import WORK_FOLDER
 
@@ -44,7 +43,7 @@ class Runner:
         self._study, self._keep_models = study, keep_models
         self._digest = cache(_digest_corpus)
         self.test = load_corpus(study.test, **study.reading)
-        self._test_digest = _digest_rows(self.test, ("language",))
+        self._test_digest = digest_rows(self.test, ("language",))
         for row in self.test:
             try:
                 Clip.from_row(row).header()
@@ -157,15 +156,4 @@ def _read(run: Run, name: str) -> dict[str, Any]:
 def _digest_corpus(sources: Sequence[str], tier: Sequence[str], channel: int | None) -> str | None:
     if not sources:
         return None
-    return _digest_rows(load_corpus(sources, tier=tier, channel=channel), ("text", "language", "dialect", "speaker"))
-
-
-def _digest_rows(corpus: Dataset, names: Iterable[str]) -> str:
-    def audio(row: dict[str, Any]) -> str | None:
-        try:
-            return Clip.from_row(row).fingerprint()
-        except IsoglossError:  # Training names the row, and leaves it out.
-            return None
-
-    content = [list(map(audio, corpus)), *(column(corpus, name) for name in names)]
-    return xxhash.xxh3_128_hexdigest(json.dumps(content).encode())
+    return digest_rows(load_corpus(sources, tier=tier, channel=channel), ("text", "language", "dialect", "speaker"))

@@ -25,7 +25,7 @@ from isogloss.pronunciation.distances import DEFAULT_MINUTES, mean_distances
 from isogloss.pronunciation.dtw import PairwiseDtw
 from isogloss.pronunciation.matrix import PronunciationMatrix
 from isogloss.pronunciation.threshold import with_default_threshold
-from isogloss.training.rows import MAX_UTTERANCE_SECONDS, report_exclusions, usable_rows
+from isogloss.training.rows import report_exclusions, usable_rows
 from isogloss.workflows.pronunciations.embeddings import Embeddings
 from isogloss.workflows.pronunciations.occurrences import Occurrences, find_occurrences, needed_rows
 from isogloss.workflows.pronunciations.request import MatrixRequest
@@ -45,7 +45,7 @@ def build_matrix(request: MatrixRequest) -> PronunciationMatrix:
     hotwords = {} if request.hotwords is None else read_hotwords(request.hotwords)
     asr = pipeline(request.model)
     model, processor = asr.model, asr.processor
-    usable = partial(usable_rows, processor=processor, frames=model.config.frames, max_seconds=MAX_UTTERANCE_SECONDS)
+    usable = partial(usable_rows, normalizer=processor.normalizer, frames=model.config.label_frames)
     rows = needed_rows(usable(corpus), processor, request.samples)
     if dev is not None:
         require_spoken_hotword(dev := usable(dev), hotwords, processor.normalizer)

@@ -1,0 +1,83 @@
+"""What a model has been through: which speech it was trained and scored on, and its learning curve."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from isogloss.configuration.checkpoints import reading
+from isogloss.hub import HISTORY_FILE
+from isogloss.processing.audio import Clip
+
+_SLACK = 0.1  # seconds that neighbouring segments may share
+
+Spans = Mapping[str, Sequence[Sequence[float]]]
+"""For a hash of each recording's content, the start and end of some of its segments."""
+
+
+@dataclass(frozen=True)
+class History:
+    """It is saved with a model, and holds no text, name or path.
+
+    Attributes:
+        trained: The speech that this model, or any that it started from, has learned.
+        held_out: The dev speech of its last run.
+        curve: The `epoch`, the training `loss` and the dev `cer` at each report of that run.
+    """
+
+    trained: Spans = field(default_factory=dict)
+    held_out: Spans = field(default_factory=dict)
+    curve: Sequence[Mapping[str, float]] = ()
+
+    @classmethod
+    def load(cls, name: str | os.PathLike[str], **hub_options: Any) -> History:
+        """That of a saved model. One that `IsoglossTrainer` never trained has an empty one."""
+        from transformers.utils import cached_file
+
+        with reading(name, "history"):
+            file = cached_file(name, HISTORY_FILE, **hub_options, _raise_exceptions_for_missing_entries=False)
+            return cls(**json.loads(Path(file).read_bytes())) if file else cls()
+
+    @classmethod
+    def pooled(cls, histories: Iterable[History]) -> History:
+        """That of a model which starts from several."""
+        histories = list(histories)
+        return cls(joined(*(one.trained for one in histories)), joined(*(one.held_out for one in histories)))
+
+    def save(self, folder: Path) -> None:
+        """Write it, unless it is empty."""
+        if self.trained:
+            (folder / HISTORY_FILE).write_text(json.dumps(vars(self)), encoding="utf-8")
+
+
+def spans_of(clips: Iterable[tuple[Clip, float]]) -> Spans:
+    """The spans of clips, each given with its seconds."""
+    return joined(*({_recording(clip): [_span(clip, seconds)]} for clip, seconds in clips))
+
+
+def joined(*parts: Spans) -> Spans:
+    """All of `parts`, in an order that does not depend on theirs."""
+    spans: dict[str, set[tuple[float, ...]]] = {}
+    for part in parts:
+        for recording, own in part.items():
+            spans.setdefault(recording, set()).update(map(tuple, own))
+    return {recording: sorted(spans[recording]) for recording in sorted(spans)}
+
+
+def is_among(spans: Spans, clip: Clip, seconds: float) -> bool:
+    """Whether a clip shares speech with `spans`, even if its file was renamed or its boundaries were moved."""
+    start, end = _span(clip, seconds)
+    least = min(_SLACK, seconds / 2)
+    return any(min(end, stop) - max(start, first) > least for first, stop in spans.get(_recording(clip), ()))
+
+
+def _recording(clip: Clip) -> str:
+    return Clip(clip.source, rate=clip.rate).fingerprint()[:16]
+
+
+def _span(clip: Clip, seconds: float) -> tuple[float, float]:
+    return round(clip.start or 0.0, 2), round((clip.start or 0.0) + seconds, 2)
