@@ -10,9 +10,11 @@ from typing import Annotated
 
 import typer
 
-from isogloss import __version__
+from isogloss import __version__, processes
 from isogloss.cli import compare, corpora, donors, pronunciations, recognition, sharing, training
 from isogloss.errors import IsoglossError
+
+_SHARED_OUT = ("train", "transcribe", "evaluate")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -26,6 +28,7 @@ for command in (
     corpora.lm,
     pronunciations.pronunciations,
     donors.donors,
+    sharing.export,
     sharing.push,
 ):
     app.command()(command)
@@ -39,9 +42,16 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Speech recognition for languages and dialects with little data."""
+    if processes.launched() > 1:
+        if context.invoked_subcommand not in _SHARED_OUT:
+            raise IsoglossError(f"Only {', '.join(_SHARED_OUT)} can run as several processes. Start this one alone.")
+        processes.join()
+        if not processes.is_main():
+            logging.getLogger("isogloss").setLevel(logging.ERROR)
 
 
 class _Messages(logging.Handler):

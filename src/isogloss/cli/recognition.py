@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from isogloss import processes
 from isogloss.cli import options as o
 from isogloss.errors import IsoglossError
 from isogloss.evaluation.names import GROUPS, RATES
@@ -40,6 +41,7 @@ def transcribe(
     search: o.Search = None,
     ctc_weight: o.CtcWeight = None,
     greedy: o.Greedy = False,
+    int8: o.Int8 = False,
     tier: o.Tier = None,
     channel: o.Channel = None,
     overwrite: o.Overwrite = False,
@@ -56,7 +58,7 @@ def transcribe(
     delivery = Delivery(corpus, format, output, read, overwrite=overwrite)
 
     options = _decoding_options(given)
-    if delivery.deliver(transcribe_corpus(load_pipeline(model), delivery.rows, options), sys.stdout):
+    if delivery.deliver(transcribe_corpus(load_pipeline(model, int8), delivery.rows, options), sys.stdout):
         raise typer.Exit(1)
 
 
@@ -80,6 +82,7 @@ def evaluate(
     search: o.Search = None,
     ctc_weight: o.CtcWeight = None,
     greedy: o.Greedy = False,
+    int8: o.Int8 = False,
     tier: o.Tier = None,
     channel: o.Channel = None,
     overwrite: o.Overwrite = False,
@@ -99,8 +102,10 @@ def evaluate(
             raise IsoglossError(f"The report is a web page, so give it a name that ends in .html, not {report.name}.")
         check_writable(report, read, overwrite=overwrite)
     options = _decoding_options(given)
-    evaluation = Evaluation(load_pipeline(model), rows, options)
+    evaluation = Evaluation(load_pipeline(model, int8), rows, options)
     scores = evaluation.scores
+    if not processes.is_main():
+        return
     print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
     if report is not None:
         evaluation.write_report(report, f"{Path(model).resolve().name} on {Path(corpus).resolve().name}", report_audio)
@@ -142,12 +147,12 @@ def _decoding_options(given: Mapping[str, Any]) -> DecodingOptions:
     )
 
 
-def load_pipeline(model: str) -> IsoglossPipeline:
+def load_pipeline(model: str, int8: bool = False) -> IsoglossPipeline:
     """The pipeline for a command's MODEL."""
     from isogloss.inference.pipeline import pipeline
 
     o.quiet_libraries()
-    return pipeline(model)
+    return pipeline(model, int8=int8)
 
 
 def describe_scores(scores: Mapping[str, Any]) -> str:

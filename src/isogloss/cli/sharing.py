@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Argument
+from typer import Argument, Option
 
 from isogloss.cli import options as o
+
+
+def export(
+    model: o.Model,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    format: Annotated[
+        Literal["onnx", "transformers"], Option(help="transformers needs a model that a stock class can express.")
+    ] = "onnx",
+    include_lm: o.IncludeLm = False,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Save a model for use without this package, and check that it gives the same results."""
+    from isogloss.workflows.export.job import export
+
+    o.quiet_libraries()
+    export(model, output, format, include_lm=include_lm, overwrite=overwrite)
 
 
 def push(

@@ -83,6 +83,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     model_type = "isogloss"
     sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(AutoConfig, model_type="wav2vec2-bert")}
     keys_to_ignore_at_inference: ClassVar = ["lengths", "language_probabilities", "fusion_weights"]
+    mixed_depths: ClassVar[tuple[float, ...]] = (1 / 3, 2 / 3, 1)
 
     encoder_config: dict | PreTrainedConfig | None = None
     encoder_name: str | None = None
@@ -140,6 +141,11 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
             raise IsoglossError(f"mix_layers must be from 1 to {self.num_layers} and include the last, not {mix}.")
         if self.context_kernel % 2 == 0:
             raise IsoglossError(f"context_kernel must be odd, not {self.context_kernel}.")
+
+    @classmethod
+    def default_mix(cls, num_layers: int) -> list[int]:
+        """Up to three layers, evenly spaced, that end with the top one."""
+        return sorted({max(1, round(num_layers * share)) for share in cls.mixed_depths})
 
     @classmethod
     def setting_names(cls) -> list[str]:

@@ -61,6 +61,8 @@ class IsoglossJointConfig(IsoglossConfig):
         dialects: Spelled as in the corpus.
         front: What takes the mix to 25 steps a second. "context" is the CTC model's context layers, and gives 50 frames
             of logits a second. "conv2d" is the paper's two convolutions, and gives 25.
+        remove_mean: Take each utterance's mean from the mix before "context", as "conv2d" always does. The mean says
+            more about the voice and the microphone than about the dialect.
         projection_size: The width that "conv2d" starts from.
         time_warp: The frames by which "conv2d" may warp time in training.
         channel_masks, channel_mask_width: The number and the greatest width of its masks over channels.
@@ -91,9 +93,12 @@ class IsoglossJointConfig(IsoglossConfig):
         *("dialect_probabilities", "losses", "decoder_hits", "search_logits", "memory", "memory_lengths"),
     ]
 
+    mixed_depths: ClassVar = (2 / 3, 5 / 6, 1)  # Lower layers tell voices apart, not dialects.
+
     system: str = "asr-bn-rob"
     dialects: list[str] | None = None
     front: str = "context"
+    remove_mean: bool = True
     projection_size: int = 80
     time_warp: int = 5
     channel_masks: int = 2

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from datasets import Dataset, Value, concatenate_datasets
+from datasets import Dataset, IterableDataset, Value, concatenate_datasets
 
 from isogloss.corpus.drafts import REMEDY
 from isogloss.corpus.readers.dataset import is_saved_dataset, read_dataset, read_saved_dataset, with_audio_feature
@@ -108,6 +108,11 @@ def _read(source: object, request: Request) -> Dataset:
         return read_dataset(source, request)
     if isinstance(source, Mapping) and all(isinstance(split, Dataset) for split in source.values()):
         return read_dataset(source, request)
+    if isinstance(source, IterableDataset):
+        raise IsoglossError(
+            "A streaming dataset is never read whole. Give it to IsoglossTrainer as train_dataset, or load the "
+            "dataset without streaming, which keeps it on disk."
+        )
     if not isinstance(source, str | os.PathLike):
         raise IsoglossError(f"A {type(source).__name__} is not a corpus. Give a path or a datasets.Dataset.")
     language, source = split_language(os.fspath(source))

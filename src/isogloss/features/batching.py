@@ -17,4 +17,4 @@ def length_batches(durations: Sequence[float], seconds: float) -> list[list[int]
 
 def pass_seconds(device_type: str) -> float:
     """The audio in one encoder pass without gradients: enough to keep the device busy, in modest memory."""
-    return 40.0 if device_type == "cpu" else 240.0
+    return 20.0 if device_type == "cpu" else 240.0

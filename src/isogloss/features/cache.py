@@ -7,6 +7,7 @@ import logging
 import os
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -46,7 +47,7 @@ class TensorCache:
         self._folder = cache_folder("features")
         self._verified: set[str] = set()
         self._sizes: dict[str, int] = {}  # of the unclaimed entries, oldest first
-        self._room = 0.0
+        self._room, self._lock = 0.0, threading.Lock()
         try:
             self._open()
         except OSError as error:
@@ -71,7 +72,8 @@ class TensorCache:
     def claim(self, keys: Iterable[str]) -> None:
         """Protect these entries from eviction, and mark them as used now."""
         for key in keys:
-            self._sizes.pop(key, None)
+            with self._lock:
+                self._sizes.pop(key, None)
             with contextlib.suppress(OSError):
                 os.utime(self._path(key))
 
@@ -95,11 +97,7 @@ class TensorCache:
         content = safetensors.torch.save({**tensors, _CHECKSUM: _checksum(tensors)})
         self.claim([key])
         try:
-            while self._room < len(content) and self._sizes:
-                oldest = next(iter(self._sizes))
-                self._room += self._sizes.pop(oldest)
-                self._path(oldest).unlink(missing_ok=True)
-            if self._room < len(content):
+            if not self._reserve(len(content)):
                 return False
             with contextlib.ExitStack() as cleanup:
                 handle, partial = tempfile.mkstemp(_PARTIAL, dir=self._folder)
@@ -109,8 +107,17 @@ class TensorCache:
                 Path(partial).replace(self._path(key))
         except OSError:  # A full disk or a deleted folder only makes the run slower.
             return False
-        self._room -= len(content)
         return True
+
+    def _reserve(self, size: int) -> bool:
+        with self._lock:
+            while self._room < size and self._sizes:
+                oldest = next(iter(self._sizes))
+                self._room += self._sizes.pop(oldest)
+                self._path(oldest).unlink(missing_ok=True)
+            if fits := self._room >= size:
+                self._room -= size
+            return fits
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}{_SUFFIX}"

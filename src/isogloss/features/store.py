@@ -19,6 +19,7 @@ from datasets import Dataset
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import length_batches, pass_seconds
 from isogloss.features.cache import TensorCache, digest_tensors
+from isogloss.features.workers import MOST_WORKERS, in_parallel
 from isogloss.modeling.adapters import ATTRIBUTE, attached
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.ctc import IsoglossForCTC
@@ -89,25 +90,49 @@ class FeatureStore:
         """Compute and cache those of `takes` that the cache lacks, while it has room. Returns the unreadable ones."""
         self._cache.claim(map(self._key, takes))
         failures = {} if self._base is None else self._base.fill(takes, progress=progress)
-        missing = [take for take in takes if self._key(take) not in self._cache and take not in failures]
-        durations = [take.seconds / take.speed for take in missing]
-        has_room = True
-        with progress_bar("Encoding", sum(durations), delay=1, disable=not progress) as bar:
-            for batch in length_batches(durations, pass_seconds(self._model.device.type)):
-                audio = {}
-                for take in (missing[index] for index in batch):
-                    try:
-                        audio[take] = self._load(take)
-                    except IsoglossError as error:
-                        failures[take] = error
-                has_room = has_room and (not audio or self._compute(audio)[1])
-                bar.update(min(sum(durations[index] for index in batch), bar.total - bar.n))
+        device, has_room = self._model.device.type, True
+        batches = self._missing([take for take in takes if take not in failures])
+
+        def read(batch: list[Take]) -> dict[Take, np.ndarray | None]:
+            audio = {}
+            for take in batch:
+                try:
+                    audio[take] = self._load(take)
+                except IsoglossError as error:
+                    failures[take] = error
+            return audio
+
+        def encode(audio: dict[Take, np.ndarray | None]) -> bool:
+            return has_room and (not audio or self._compute(audio)[1])
+
+        seconds = [sum(take.seconds / take.speed for take in batch) for batch in batches]
+        with progress_bar("Encoding", sum(seconds), delay=1, disable=not progress) as bar:
+            for kept, done in zip(in_parallel(read, encode, batches, device == "cpu"), seconds, strict=True):
+                has_room &= kept
+                bar.update(min(done, bar.total - bar.n))
         if not has_room:
             logger.warning(
                 "The cache is full, so the rest is encoded again in every epoch, which is slower. "
                 "ISOGLOSS_CACHE_GB raises its limit and ISOGLOSS_CACHE moves it."
             )
         return failures
+
+    def _missing(self, takes: Sequence[Take]) -> list[list[Take]]:
+        """Batches of the takes that the cache lacks.
+
+        A batch's shape can change the last bits of its results. So those that a kill cut short are done again as they
+        were, and the resumed run gets the features that it would have had.
+        """
+
+        def batched(takes: Sequence[Take]) -> list[list[Take]]:
+            durations, seconds = [take.seconds / take.speed for take in takes], pass_seconds(self._model.device.type)
+            return [[takes[index] for index in batch] for batch in length_batches(durations, seconds)]
+
+        lacking = {take for take in takes if self._key(take) not in self._cache}
+        batches = [batch for batch in batched(takes) if not lacking.isdisjoint(batch)]
+        if sum(not lacking.issuperset(batch) for batch in batches) <= MOST_WORKERS:
+            return batches
+        return batched([take for take in takes if take in lacking])
 
     def batch(self, takes: Sequence[Take]) -> Tensors:
         """The `prefix` argument of the model for `takes`, on the CPU."""

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from datasets import Dataset
 from transformers import AutomaticSpeechRecognitionPipeline
 
+from isogloss import processes
 from isogloss.configuration.checkpoints import hub_options_of
 from isogloss.corpus import load_corpus
 from isogloss.errors import IsoglossError
@@ -26,6 +27,10 @@ from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column, corpus_labels
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.transcript import Replacement, Transcript, Word
+
+if TYPE_CHECKING:
+    from isogloss.decoding.ngram import NgramModel
+    from isogloss.decoding.settings import SearchSettings
 
 _DECODING = frozenset(option.name for option in fields(DecodingOptions))
 _CALL_OPTIONS = _DECODING | {"return_timestamps", "sampling_rate", "output_fusion_weights"}
@@ -49,20 +54,31 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         processor: IsoglossProcessor | None = None,
         hub_options: Mapping[str, Any] | None = None,
         cache: bool = False,
+        int8: bool = False,
         **kwargs: Any,
     ) -> None:
         if not isinstance(model, IsoglossModel):
             raise IsoglossError("This pipeline runs isogloss models. Load a stock checkpoint with isogloss.pipeline.")
         parts = [kwargs.pop(name, None) for name in ("feature_extractor", "tokenizer")]
         processor = processor or IsoglossProcessor(*parts)
+        if int8 and cache:
+            raise IsoglossError("The cache holds exact features, so it cannot be used with int8. Drop one.")
+        if int8:
+            kwargs.setdefault("device", "cpu")
+        elif (own := processes.device()) is not None and "device" not in kwargs:
+            model.to(own)  # Among several processes, the stock pipeline stays wherever the model is.
         super().__init__(model, processor.feature_extractor, processor.tokenizer, processor=processor, **kwargs)
-        self._cache = cache
+        self._cache, self._kernels = cache, None
+        if int8:
+            from isogloss.features.int8 import int8_kernels
+
+            self._kernels = int8_kernels(model)
         model.eval()
         self._listen_with(processor, hub_options or {})
 
     def _listen_with(self, processor: IsoglossProcessor, hub_options: Mapping[str, Any]) -> None:
         self.processor, self.tokenizer = processor, processor.tokenizer
-        self.recognizer = Recognizer(self.model, processor, self._cache)
+        self.recognizer = Recognizer(self.model, processor, self._cache, self._kernels)
         self._decoders = DecoderFactory(self.recognizer, **hub_options)
 
     def swap_adapter(self, name: str | os.PathLike[str], **hub_options: Any) -> None:
@@ -137,14 +153,17 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         """(frames, symbols) for each input."""
         return list(self.recognizer.logits(sources_of(inputs, sampling_rate), repeat(language)))
 
+    def language_models(self) -> dict[int, tuple[NgramModel, SearchSettings]]:
+        """The model's own n-gram models with their weights, by their language's id."""
+        found = {one: self._decoders.language_model(DecodingOptions(), one) for one in self._decoders.languages}
+        return {language: (lm, settings) for language, (lm, settings) in found.items() if lm is not None}
+
     def _save_in(self, folder: Path, **kwargs: Any) -> None:  # type: ignore[override]
         """Save the model, its processor and its own n-gram models."""
         self.processor.save_pretrained(folder)
         self.model.save_pretrained(folder, **kwargs)
-        for language in self._decoders.languages:
-            lm, settings = self._decoders.language_model(DecodingOptions(), language)
-            if lm is not None:
-                save_default_lm(folder, lm, settings, language)
+        for language, (lm, settings) in self.language_models().items():
+            save_default_lm(folder, lm, settings, language)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := sorted(options.keys() - _CALL_OPTIONS - _NOT_NEEDED):
@@ -169,6 +188,7 @@ def pipeline(
         processor: By default, the one saved with the model.
         options: `device`, `dtype`, an adapter's `backbone`, Hub options such as `revision` and `token`, and defaults
             for every call. `cache=True` keeps the encoder's frozen features of what is heard in the feature cache.
+            `int8=True` runs the encoder in 8-bit integers on the processor, which is faster and changes a few words.
     """
     hub_options = hub_options_of(options)
     options = {name: value for name, value in options.items() if name not in hub_options}

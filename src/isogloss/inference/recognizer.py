@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,17 +16,19 @@ from isogloss.decoding.decoder import Decoder
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import length_batches, pass_seconds
 from isogloss.features.store import FeatureStore, Take
+from isogloss.features.workers import in_parallel
 from isogloss.inference.joining import join_frames, join_logits, join_transcripts
 from isogloss.inference.pieces import cut_at_pauses
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.language import PREDICT
+from isogloss.modeling.operations import Kernels, using_kernels
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.transcript import Transcript
 
 WHOLE_SECONDS = 30.0  # A clip up to this long is heard in one piece, as a stock pipeline would hear it.
 _SHORTEST_SPEECH = SAMPLING_RATE // 20  # samples; no syllable fits in less
-_PASSES_PER_WINDOW = 6  # Pieces are sorted by length within a window of this many passes.
+_PASSES_PER_WINDOW = 12  # Pieces are sorted by length within a window of this many passes.
 
 Source = Clip | IsoglossError
 """A recording, or the reason why a row has none."""
@@ -61,15 +64,25 @@ class _Part:
         return max(self.given, 0)
 
 
+class _Batch(NamedTuple):
+    """The parts of one pass. The last pass of a window `completes` all of that window's parts."""
+
+    parts: list[_Part]
+    completes: list[_Part]
+
+
 class Recognizer:
     """A model and its processor at work. Results come back lazily, one for each recording, in order.
 
-    With `cache`, the encoder's frozen part is read from the feature cache, and written to it.
+    With `cache`, the encoder's frozen part is read from the feature cache, and written to it. `kernels` stand in
+    for the encoder's layers.
     """
 
-    def __init__(self, model: IsoglossModel, processor: IsoglossProcessor, cache: bool = False) -> None:
+    def __init__(
+        self, model: IsoglossModel, processor: IsoglossProcessor, cache: bool = False, kernels: Kernels | None = None
+    ) -> None:
         processor.check_fits(model.config)
-        self.model, self.processor = model, processor
+        self.model, self.processor, self._kernels = model, processor, kernels or {}
         self._store = FeatureStore(model, processor, model.dtype, exact=True) if cache else None
 
     @property
@@ -178,24 +191,26 @@ class Recognizer:
         search: BatchSearch | None = None,
     ) -> Iterator[list[_Part]]:
         """The parts of all recordings with their logits, a few minutes at a time."""
-        seconds = pass_seconds(self.model.device.type)
-        window, held = [], 0
-        for part in self._parts(sources, repeat(None) if languages is None else languages):
-            window.append(part)
-            held += SAMPLING_RATE // 10 if part.samples is None else len(part.samples)
-            if held >= _PASSES_PER_WINDOW * seconds * SAMPLING_RATE:
-                yield self._hear(window, seconds, with_weights, search)
-                window, held = [], 0
-        yield self._hear(window, seconds, with_weights, search)
+        device = self.model.device.type
+        # Fusion weights are recorded in the model, and autocast holds only in the caller's thread.
+        side_by_side = device == "cpu" and not (with_weights or torch.is_autocast_enabled(device))
+        batches = _batches(self._parts(sources, repeat(None) if languages is None else languages), pass_seconds(device))
 
-    @torch.inference_mode()
-    def _hear(self, window: list[_Part], seconds: float, with_weights: bool, search: BatchSearch | None) -> list[_Part]:
-        spoken = [part for part in window if part.samples is not None]
-        for batch in length_batches([part.length / SAMPLING_RATE for part in spoken], seconds):
-            parts = [spoken[index] for index in batch]
+        def prepare(batch: _Batch) -> tuple[_Batch, Any]:
+            return batch, self._inputs([part.samples for part in batch.parts], with_weights) if batch.parts else None
+
+        def hear(prepared: tuple[_Batch, Any]) -> list[_Part]:
+            batch, inputs = prepared
+            if batch.parts:
+                self._hear(batch.parts, inputs, with_weights, search)
+            return batch.completes
+
+        return filter(None, in_parallel(prepare, hear, batches, side_by_side))
+
+    def _hear(self, parts: list[_Part], inputs: Any, with_weights: bool, search: BatchSearch | None) -> None:
+        with torch.inference_mode(), using_kernels(self._kernels):
             given = torch.tensor([part.given for part in parts], device=self.model.device)
-            inputs = self._inputs([part.samples for part in parts], with_weights)
-            output = self.model(**inputs, language_ids=given, output_fusion_weights=with_weights)
+            output = self.model(**inputs(), language_ids=given, output_fusion_weights=with_weights)
             for row, (part, length) in enumerate(zip(parts, output.lengths.tolist(), strict=True)):
                 part.samples, part.logits = None, _array(output.logits[row, :length])
                 for name in output.keys() & {"language_probabilities", "dialect_probabilities"}:
@@ -205,14 +220,14 @@ class Recognizer:
             if search is not None:
                 for part, transcript in zip(parts, search(output, [part.language for part in parts]), strict=True):
                     part.logits, part.transcript = None, transcript
-        return window
 
-    def _inputs(self, clips: list[Any], with_weights: bool) -> dict[str, Any]:
-        device = self.model.device
-        if self._store is None or (with_weights and self.model.config.tune != "adapters"):
-            return self.processor(clips, sampling_rate=SAMPLING_RATE, return_tensors="pt").to(device)
+    def _inputs(self, clips: list[Any], with_weights: bool) -> Callable[[], dict[str, Any]]:
+        """Does what needs no device, and returns the rest of the way to the model's arguments."""
+        device, store = self.model.device, self._store
+        if store is None or (with_weights and self.model.config.tune != "adapters"):
+            return partial(self.processor(clips, sampling_rate=SAMPLING_RATE, return_tensors="pt").to, device)
         takes = [Take(Clip.of(samples, rate=SAMPLING_RATE), len(samples) / SAMPLING_RATE) for samples in clips]
-        return {"prefix": {name: tensor.to(device) for name, tensor in self._store.batch(takes).items()}}
+        return lambda: {"prefix": {name: tensor.to(device) for name, tensor in store.batch(takes).items()}}
 
     def _parts(self, sources: Iterable[Source], languages: Iterable[str | None]) -> Iterator[_Part]:
         """At least one part for each source. One that fails ends with a part that holds the error."""
@@ -227,6 +242,25 @@ class Recognizer:
                     yield _Part(item, source, given, piece.start, len(piece.samples), piece.samples if spoken else None)
             except IsoglossError as error:
                 yield _Part(item, source, error=error)
+
+
+def _batches(parts: Iterable[_Part], seconds: float) -> Iterator[_Batch]:
+    for window in _windows(parts, _PASSES_PER_WINDOW * seconds):
+        spoken = [part for part in window if part.samples is not None]
+        *first, last = length_batches([part.length / SAMPLING_RATE for part in spoken], seconds) or [[]]
+        yield from (_Batch([spoken[index] for index in batch], []) for batch in first)
+        yield _Batch([spoken[index] for index in last], window)
+
+
+def _windows(parts: Iterable[_Part], seconds: float) -> Iterator[list[_Part]]:
+    window, held = [], 0
+    for part in parts:
+        window.append(part)
+        held += SAMPLING_RATE // 10 if part.samples is None else len(part.samples)
+        if held >= seconds * SAMPLING_RATE:
+            yield window
+            window, held = [], 0
+    yield window
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:

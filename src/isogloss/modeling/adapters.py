@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from isogloss.configuration.config import IsoglossConfig
+from isogloss.modeling.operations import standardize
 
 Tensor = torch.Tensor
 
@@ -50,10 +51,8 @@ class Bottlenecks(nn.Module):
         # Each norm's scale and shift fold into its Down, so the state is normalised once for all.
         weight = self.down_weight * self.norm_weight[:, None]
         bias = self.down_bias + (self.down_weight * self.norm_bias[:, None]).sum(-1)
-        standard = functional.layer_norm(state, state.shape[-1:])
-        return functional.gelu(functional.linear(standard, weight.flatten(0, 1), bias.flatten())).unflatten(
-            -1, bias.shape
-        )
+        hidden = functional.gelu(functional.linear(standardize(state), weight.flatten(0, 1), bias.flatten()))
+        return hidden.view(*state.shape[:-1], *bias.shape)
 
 
 class Policy(nn.Module):

@@ -20,11 +20,11 @@ from isogloss.errors import IsoglossError
 from isogloss.hub import auto_reference, hub_name
 from isogloss.modeling import backbone, transfer
 from isogloss.modeling.adapters import attach, attached, new_adapters, recording_weights
-from isogloss.modeling.context import BranchOutput, ContextLayers, LayerMix, standardize
+from isogloss.modeling.context import BranchOutput, ContextLayers, LayerMix
 from isogloss.modeling.encoder import Encoder
 from isogloss.modeling.language import PREDICT, LanguageConditioning
 from isogloss.modeling.loading import Name, load_encoder
-from isogloss.modeling.operations import Dropout, frame_mask, grow, mask_time
+from isogloss.modeling.operations import Dropout, frame_mask, grow, mask_time, standardize
 from isogloss.modeling.storage import StoredModel
 from isogloss.modeling.tuning import add_lora, merge_lora, trained_modules
 from isogloss.processing.columns import CORPUS_COLUMNS, find_label
@@ -106,7 +106,7 @@ class IsoglossModel(StoredModel):
             adapted = settings.get("tune") == "adapters" or bool(settings.get("adapter_layers"))
             num_layers = family_of(stock).useful_layers(depth_of(stock), adapted)
         pretrained = load_encoder(encoder, stock, num_layers)
-        defaults = {"mix_layers": default_mix(num_layers), "encoder_name": hub_name(encoder)}
+        defaults = {"mix_layers": cls.config_class.default_mix(num_layers), "encoder_name": hub_name(encoder)}
         model = cls(cls._new_config(pretrained.config, processor, defaults | settings), pretrained)
         model.note_backbone(encoder)
         return model.eval()
@@ -375,11 +375,6 @@ class IsoglossModel(StoredModel):
         if self.conditioning is not None or not self.config.language_tags:
             return labels
         return labels.masked_fill(torch.isin(labels, labels.new_tensor(self.config.language_tags)), -100)
-
-
-def default_mix(num_layers: int) -> list[int]:
-    """Up to three layers, evenly spaced, that end with the top one."""
-    return sorted({max(1, round(num_layers * share)) for share in (1 / 3, 2 / 3, 1)})
 
 
 def _trains(modules: Iterable[nn.Module]) -> bool:

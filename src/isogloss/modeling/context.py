@@ -17,11 +17,6 @@ Tensor = torch.Tensor
 _FRAMES_PER_STEP = 2
 
 
-def standardize(state: Tensor) -> Tensor:
-    """Bring a layer's output to one scale. This has no weights, so the cache can hold its result."""
-    return functional.layer_norm(state, state.shape[-1:])
-
-
 class LayerMix(nn.Module):
     """A softmax-weighted sum of layers, by default with weights of its own for each channel."""
 

@@ -8,12 +8,15 @@ masking out of the way, and keeps padding from reaching any stage that would let
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
@@ -21,6 +24,7 @@ from transformers.models.whisper.modeling_whisper import WhisperEncoder
 from isogloss.configuration.families import family_of
 from isogloss.modeling.operations import Linear, frame_mask
 from isogloss.modeling.w2v_bert import use_fast_layers
+from isogloss.modeling.waveform import convolve_waveform
 
 Tensor = torch.Tensor
 
@@ -88,6 +92,15 @@ class Encoder(nn.Module):
         modules = [self._final_norm, getattr(self.model, "intermediate_ffn", None), self._adapter]
         return [module for module in modules if module is not None]
 
+    def matrices(self) -> list[nn.Linear | nn.Conv1d]:
+        """The layers that do nearly all of the arithmetic, each through `product`."""
+        modules = list(self.layers.modules())
+        linear = [one for one in modules if isinstance(one, Linear)]
+        if self.family.inputs == "waveform":  # The first reads samples, whose fine steps matter.
+            return [*(layer.conv for layer in self.model.feature_extractor.conv_layers[1:]), *linear]
+        pointwise = [one for one in modules if isinstance(one, nn.Conv1d) and one.kernel_size == (1,)]
+        return [*pointwise, *linear]
+
     def train_from(self, stage: int | None) -> None:
         """Put the stages from `stage` on in training mode and those before it in evaluation mode; with `None`, all.
 
@@ -108,7 +121,7 @@ class Encoder(nn.Module):
             return inputs, lengths
         if self.is_whisper:
             return _one_by_one(self._convolve_whisper, inputs, lengths)
-        return _one_by_one(lambda clip: self.model.feature_extractor(clip).transpose(1, 2), inputs, lengths)
+        return _one_by_one(partial(convolve_waveform, self.model.feature_extractor), inputs, lengths)
 
     def embed(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """Stage 1: from frames to the input of the first layer."""
@@ -119,7 +132,8 @@ class Encoder(nn.Module):
         state = _first(projection(frames))
         if positional:
             convolution, *norm = positional
-            state = state + _one_by_one(convolution, state, lengths, frames=state.shape[1])[0]
+            with nullcontext() if torch.jit.is_tracing() else parametrize.cached():  # one weight norm for all items
+                state = state + _one_by_one(convolution, state, lengths, frames=state.shape[1])[0]
             state = norm[0](state) if norm else state
         return state
 
@@ -211,6 +225,8 @@ def _one_by_one(
     function: Callable[[Tensor], Tensor], batch: Tensor, lengths: Tensor, frames: int | None = None
 ) -> tuple[Tensor, Tensor]:
     """Apply `function` to each item without its padding, and pad the results, to `frames` if that is given."""
+    if torch.jit.is_tracing():  # An export is for one clip, and must not learn its length.
+        return (result := function(batch)), torch.ones_like(result[..., 0], dtype=torch.long).sum(1)
     items = [function(item[None, :length])[0] for item, length in zip(batch, lengths.tolist(), strict=True)]
     padded = pad_sequence(items, batch_first=True)
     if frames is not None:

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import MappingProxyType
 
 import torch
 from torch import nn
@@ -10,9 +14,12 @@ from torch.nn import functional
 
 logger = logging.getLogger(__name__)
 
+Kernels = Mapping[nn.Module, Callable[[torch.Tensor], torch.Tensor]]
+
+_KERNELS: ContextVar[Kernels] = ContextVar("kernels", default=MappingProxyType({}))
 _NO_CTC_KERNEL = ("mps",)
 _NARROW = 16  # With this many channels or fewer, oneDNN's bfloat16 depthwise convolution can hang.
-# Torch multiplies float32 with Intel's MKL, which runs at half of oneDNN's speed on AMD's processors.
+# Torch multiplies float32 with Intel's MKL, which runs at half of oneDNN's speed on some of AMD's processors.
 _PREFER_ONEDNN = (
     torch.backends.mkl.is_available()
     and torch.backends.mkldnn.is_available()
@@ -29,11 +36,33 @@ def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None 
     return functional.linear(state, weight, bias)
 
 
+def matrix_of(layer: nn.Linear | nn.Conv1d) -> torch.Tensor:
+    """(outputs, inputs). A convolution's inputs are the frames of one window, one after another."""
+    return layer.weight.transpose(1, 2).flatten(1) if isinstance(layer, nn.Conv1d) else layer.weight
+
+
+def product(layer: nn.Linear | nn.Conv1d, state: torch.Tensor) -> torch.Tensor:
+    """Apply a layer's matrix and bias, through its kernel if `using_kernels` has given it one."""
+    if not (torch.is_grad_enabled() or torch.compiler.is_compiling()) and (kernel := _KERNELS.get().get(layer)):
+        return kernel(state)
+    return linear(state, matrix_of(layer), layer.bias)
+
+
+@contextmanager
+def using_kernels(kernels: Kernels) -> Iterator[None]:
+    """Let these functions stand in for their layers, in this thread. The model itself is not changed."""
+    token = _KERNELS.set(kernels)
+    try:
+        yield
+    finally:
+        _KERNELS.reset(token)
+
+
 class Linear(nn.Linear):
-    """`nn.Linear` through `linear`."""
+    """`nn.Linear` through `product`."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return linear(input, self.weight, self.bias)
+        return product(self, input)
 
 
 class Dropout(nn.Dropout):
@@ -59,13 +88,18 @@ def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.
                 weight if weight is None else weight.float() for weight in (convolution.weight, convolution.bias)
             ]
             options = {"padding": convolution.padding, "groups": convolution.groups}
-            return functional.conv1d(state.float().mT, *weights, **options).mT.to(state.dtype)
+            return functional.conv1d(state.float().transpose(1, 2), *weights, **options).transpose(1, 2).to(state)
     image = state.transpose(1, 2).unsqueeze(2)
     padding = (0, int(convolution.padding[0]))
     image = functional.conv2d(
         image, convolution.weight.unsqueeze(2), convolution.bias, 1, padding, 1, convolution.groups
     )
     return image.squeeze(2).transpose(1, 2)
+
+
+def standardize(state: torch.Tensor) -> torch.Tensor:
+    """A layer norm without weights."""
+    return functional.layer_norm(state, [int(state.shape[-1])])  # ONNX needs the width as a constant.
 
 
 def frame_mask(lengths: torch.Tensor, frames: int) -> torch.Tensor:

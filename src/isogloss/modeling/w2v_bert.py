@@ -12,7 +12,7 @@ from transformers.models.wav2vec2_bert.modeling_wav2vec2_bert import (
     Wav2Vec2BertSelfAttention,
 )
 
-from isogloss.modeling.operations import depthwise_convolution, linear
+from isogloss.modeling.operations import depthwise_convolution, product
 
 
 class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
@@ -37,8 +37,12 @@ class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
         table = self.distance_embedding.weight
         # Softmax ignores a constant in each row, so everything far to the left can score zero.
         by_distance = functional.linear(query, (table - table[0]) * self.scaling)
-        # With `left` and `right` spare columns, the band is whole in every row, and a strided view can reach it.
         frames = query.shape[2]
+        if torch.jit.is_tracing():  # ONNX has no strided views.
+            places = torch.arange(frames)
+            distances = (places - places[:, None]).clamp(-left, right) + left
+            return by_distance.gather(-1, distances.expand(1, self.num_heads, -1, -1))
+        # With `left` and `right` spare columns, the band is whole in every row, and a strided view can reach it.
         column = torch.arange(-left, frames + right, device=query.device)
         far_right = (column - torch.arange(frames, device=query.device)[:, None] > right).to(by_distance.dtype)
         mask = far_right.new_zeros(()) if additive_mask is None else functional.pad(additive_mask, (left, right))
@@ -52,10 +56,10 @@ class ChannelsLastConvolution(Wav2Vec2BertConvolutionModule):
     """Runs the pointwise convolutions as matrix products, so that no state is transposed in memory."""
 
     def forward(self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | None = None) -> torch.Tensor:
-        state = functional.glu(linear(self.layer_norm(hidden_states), self.pointwise_conv1.weight[..., 0]))
+        state = functional.glu(product(self.pointwise_conv1, self.layer_norm(hidden_states)))
         state = functional.pad(state, (0, 0, self.depthwise_conv.kernel_size[0] - 1, 0))
         state = self.activation(self.depthwise_layer_norm(depthwise_convolution(state, self.depthwise_conv)))
-        return self.dropout(linear(state, self.pointwise_conv2.weight[..., 0]))
+        return self.dropout(product(self.pointwise_conv2, state))
 
 
 def use_fast_layers(model: PreTrainedModel) -> None:

@@ -7,7 +7,7 @@ import logging
 import math
 import os
 import wave
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -39,14 +39,15 @@ class Clip:
     """A recording or a segment of one. Nothing is read until it is needed.
 
     Attributes:
-        source: The path of a local file, a file's bytes, or samples shaped (samples,) or (channels, samples).
+        source: The path of a local file, a file's bytes, a function that fetches those, or samples shaped (samples,)
+            or (channels, samples).
         start: Seconds from the start of the recording.
         end: Seconds from the start of the recording.
         channel: Counted from 1. None averages the channels.
         rate: The sampling rate of an array, in Hz. Files state their own.
     """
 
-    source: str | bytes | np.ndarray
+    source: str | bytes | Callable[[], bytes] | np.ndarray
     start: float | None = None
     end: float | None = None
     channel: int | None = None
@@ -152,8 +153,8 @@ class Clip:
         """A digest of the content, segment and channel, which changes whenever the samples would."""
         if isinstance(self.source, np.ndarray):
             content = f"{xxhash.xxh3_128_hexdigest(self.source.tobytes())} {self.source.dtype} {self.source.shape}"
-        elif isinstance(self.source, bytes):
-            content = xxhash.xxh3_128_hexdigest(self.source)
+        elif not isinstance(self.source, str):
+            content = xxhash.xxh3_128_hexdigest(self._bytes())
         else:
             with self._file() as file:
                 status = os.fstat(file.fileno())
@@ -165,12 +166,15 @@ class Clip:
     def _label(self) -> str:
         return self.name or "The audio"
 
+    def _bytes(self) -> bytes:
+        return self.source() if callable(self.source) else cast(bytes, self.source)
+
     @contextmanager
     def _file(self) -> Iterator[BinaryIO]:
-        if isinstance(self.source, bytes):
-            yield io.BytesIO(self.source)
+        if not isinstance(self.source, str):
+            yield io.BytesIO(self._bytes())
             return
-        path = Path(str(self.source))
+        path = Path(self.source)
         try:
             if not path.is_file():
                 remedy = "Download it first" if "://" in self._label else "Check the path"

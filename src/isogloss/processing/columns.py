@@ -64,3 +64,14 @@ def normalized_texts(corpus: Dataset, normalizer: Normalizer) -> list[str]:
     """Each row's text, normalised as the row's language."""
     rows = zip(corpus["text"][:], column(corpus, "language"), strict=True)
     return [normalizer(text or "", language) for text, language in rows]
+
+
+def text_columns(corpus: Any) -> Any:
+    """A streaming dataset's text, language and dialect, without its audio. Anything else is returned as it is."""
+    from datasets import Dataset, IterableDataset
+
+    if not isinstance(corpus, IterableDataset):
+        return corpus
+    tables = corpus.with_format("arrow").iter(256)
+    kept = (table.select(sorted({"text", "language", "dialect"} & {*table.column_names})) for table in tables)
+    return Dataset.from_list([row for table in kept for row in table.to_pylist()])

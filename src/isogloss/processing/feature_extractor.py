@@ -37,7 +37,7 @@ class IsoglossFeatureExtractor(Shareable, SequenceFeatureExtractor):
         super().__init__(feature_size=stock["feature_size"], sampling_rate=SAMPLING_RATE, padding_value=0.0)
         self.stock = {key: value for key, value in stock.items() if key != "processor_class"}
         self.inputs = _STOCK_EXTRACTORS[kind]
-        self._extractor = getattr(transformers, kind).from_dict(dict(self.stock))
+        self.stock_extractor = getattr(transformers, kind).from_dict(dict(self.stock))
 
     @classmethod
     def from_encoder(cls, name_or_path: str, **hub_options: Any) -> IsoglossFeatureExtractor:
@@ -47,7 +47,7 @@ class IsoglossFeatureExtractor(Shareable, SequenceFeatureExtractor):
 
     @property
     def model_input_names(self) -> list[str]:
-        return [self._extractor.model_input_names[0], "attention_mask"]
+        return [self.stock_extractor.model_input_names[0], "attention_mask"]
 
     def __call__(
         self, raw_speech: Any, sampling_rate: int | None = None, return_tensors: str | None = None, **_: Any
@@ -71,7 +71,7 @@ class IsoglossFeatureExtractor(Shareable, SequenceFeatureExtractor):
 
     def _features(self, samples: np.ndarray) -> np.ndarray:
         samples = np.pad(samples, (0, max(0, _MIN_SAMPLES - len(samples))))
-        extracted = self._extractor(
+        extracted = self.stock_extractor(
             samples, sampling_rate=SAMPLING_RATE, padding="longest", truncation=False, pad_to_multiple_of=None
         )
         features = np.asarray(extracted[self.model_input_names[0]][0])

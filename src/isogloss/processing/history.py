@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -46,26 +47,28 @@ class History:
     def pooled(cls, histories: Iterable[History]) -> History:
         """That of a model which starts from several."""
         histories = list(histories)
-        return cls(joined(*(one.trained for one in histories)), joined(*(one.held_out for one in histories)))
+        return cls(joined({}, *(one.trained for one in histories)), joined({}, *(one.held_out for one in histories)))
 
     def save(self, folder: Path) -> None:
         """Write it, unless it is empty."""
         if self.trained:
-            (folder / HISTORY_FILE).write_text(json.dumps(vars(self)), encoding="utf-8")
+            (folder / HISTORY_FILE).write_text(json.dumps(vars(self), sort_keys=True), encoding="utf-8")
 
 
 def spans_of(clips: Iterable[tuple[Clip, float]]) -> Spans:
     """The spans of clips, each given with its seconds."""
-    return joined(*({_recording(clip): [_span(clip, seconds)]} for clip, seconds in clips))
+    spans: dict[str, list[tuple[float, float]]] = {}
+    for clip, seconds in clips:
+        spans.setdefault(_recording(clip), []).append(_span(clip, seconds))
+    return joined({}, spans)
 
 
-def joined(*parts: Spans) -> Spans:
-    """All of `parts`, in an order that does not depend on theirs."""
-    spans: dict[str, set[tuple[float, ...]]] = {}
-    for part in parts:
-        for recording, own in part.items():
-            spans.setdefault(recording, set()).update(map(tuple, own))
-    return {recording: sorted(spans[recording]) for recording in sorted(spans)}
+def joined(first: Spans, *others: Spans) -> Spans:
+    """All of the spans, each once."""
+    spans = dict(first)
+    for recording, own in chain.from_iterable(part.items() for part in others):
+        spans[recording] = sorted({*map(tuple, spans.get(recording, ())), *map(tuple, own)})
+    return spans
 
 
 def is_among(spans: Spans, clip: Clip, seconds: float) -> bool:

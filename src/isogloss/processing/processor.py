@@ -18,7 +18,7 @@ from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable, auto_reference
 from isogloss.limits import ALPHABET
 from isogloss.processing.alphabet import Alphabet
-from isogloss.processing.columns import corpus_labels, find_label, normalized_texts, row_languages
+from isogloss.processing.columns import corpus_labels, find_label, normalized_texts, row_languages, text_columns
 from isogloss.processing.feature_extractor import IsoglossFeatureExtractor
 from isogloss.processing.normalizer import Case, Normalizer
 from isogloss.processing.tokenizer import IsoglossTokenizer
@@ -74,7 +74,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
 
         Args:
             corpus: A dataset with `text`, and optionally `language`. Several languages get a tag each, and the first
-                row's is the target.
+                row's is the target. A streaming dataset is read to its end.
             encoder: The Hub name or folder of the pre-trained encoder, or of an isogloss model or adapter over it.
             units: Letters of several characters.
             markers: The corpus's own marks for noises and unclear speech.
@@ -117,6 +117,7 @@ class IsoglossProcessor(Shareable, ProcessorMixin):
 
     def extended(self, corpus: Dataset, *, units: Iterable[str] = (), markers: Iterable[str] = ()) -> IsoglossProcessor:
         """A copy that also has the corpus's letters, for the corpus's languages. Old letters keep their ids."""
+        corpus = text_columns(corpus)
         if "text" not in getattr(corpus, "column_names", ()):
             raise IsoglossError("The processor needs a dataset with a text column. Read the corpus with load_corpus.")
         if len(self.languages) > 1 and not corpus_labels(corpus):

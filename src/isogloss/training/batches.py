@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -47,10 +48,11 @@ def make_examples(
     examples = []
     names: list[str | None] = [*processor.languages] or [None]
     tags = [[language.tag] for language in processor.alphabet.languages] or [[]]
-    for row, language in zip(
-        with_progress(corpus, "Preparing"), row_languages(corpus, processor.languages), strict=True
-    ):
+    rows = zip(with_progress(corpus, "Preparing"), row_languages(corpus, processor.languages), strict=True)
+    for index, (row, language) in enumerate(rows):
         clip = Clip.from_row(row)
+        if isinstance(clip.source, bytes):  # They stay in the dataset, which may be far larger than memory.
+            clip = replace(clip, source=partial(_audio_bytes, corpus, index))
         seconds = row.get("duration") or clip.duration()
         text = processor.normalizer(row["text"] or "", row.get("language") or names[language])
         letters = processor.alphabet.encode(text)
@@ -63,6 +65,21 @@ def make_examples(
     return examples
 
 
+def _audio_bytes(corpus: Dataset, row: int) -> bytes:
+    return corpus[row]["audio"]["bytes"]
+
+
+def model_inputs(examples: Sequence[Example], items: Sequence[tuple[int, int]], store: FeatureStore) -> dict[str, Any]:
+    """The model's arguments for a batch of (example, take) pairs."""
+    chosen = [examples[index] for index, _ in items]
+    return {
+        "prefix": store.batch([examples[index].takes[take] for index, take in items]),
+        "labels": torch.tensor(pad_labels([example.labels for example in chosen])),
+        "language_ids": torch.tensor([example.language for example in chosen]),
+        "dialect_ids": torch.tensor([example.dialect for example in chosen]),
+    }
+
+
 class CachedExamples(torch.utils.data.Dataset):
     """Examples whose items are whole batches of the model's arguments."""
 
@@ -73,13 +90,7 @@ class CachedExamples(torch.utils.data.Dataset):
         return len(self.examples)
 
     def __getitems__(self, items: Sequence[tuple[int, int]]) -> dict[str, Any]:
-        examples = [self.examples[index] for index, _ in items]
-        return {
-            "prefix": self._store.batch([self.examples[index].takes[take] for index, take in items]),
-            "labels": torch.tensor(pad_labels([example.labels for example in examples])),
-            "language_ids": torch.tensor([example.language for example in examples]),
-            "dialect_ids": torch.tensor([example.dialect for example in examples]),
-        }
+        return model_inputs(self.examples, items, self._store)
 
 
 class CachedLoader(DataLoader):

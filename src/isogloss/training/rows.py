@@ -20,6 +20,10 @@ MAX_UTTERANCE_SECONDS = 30.0
 _MOST_NAMED = 50
 
 
+class NothingUsable(IsoglossError):
+    """Every row was left out."""
+
+
 @dataclass(frozen=True)
 class Checked:
     """Rows that came from `usable_rows`, which the trainer need not check again."""
@@ -77,6 +81,6 @@ def report_exclusions(reasons: Sequence[str], excluded: int, total: int) -> None
     if len(reasons) > _MOST_NAMED:
         lines.append(f"  and {len(reasons) - _MOST_NAMED} more. `isogloss check` lists a corpus's problems.")
     if excluded == total:
-        raise IsoglossError("\n".join(["No row of the corpus can be used.", *lines]))
+        raise NothingUsable("\n".join(["No row of the corpus can be used.", *lines]))
     if excluded:
         logger.warning("\n".join([f"{excluded} of {total} rows are left out:", *lines]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -12,21 +13,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from datasets import Dataset
+from datasets import Dataset, IterableDataset
 from transformers import EarlyStoppingCallback, EvalPrediction, PrinterCallback, ProgressCallback
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput, unwrap_peft_model
 
+from isogloss import processes
 from isogloss.corpus import load_corpus
 from isogloss.corpus.splits import split_kind
+from isogloss.corpus.streams import stretches
 from isogloss.errors import IsoglossError
 from isogloss.evaluation.metrics import score
 from isogloss.features.batching import length_batches, pass_seconds
-from isogloss.features.store import FeatureStore
+from isogloss.features.store import FeatureStore, Take
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.language import PREDICT
 from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.columns import corpus_labels
-from isogloss.processing.history import History, joined, spans_of
+from isogloss.processing.history import History, Spans, joined, spans_of
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.averaging import CheckpointAveraging
@@ -36,9 +39,17 @@ from isogloss.training.card import DevScores
 from isogloss.training.checkpoints import CheckpointingTrainer, describe_run
 from isogloss.training.optimizer import parameter_groups
 from isogloss.training.publishing import PublishingTrainer
-from isogloss.training.rows import Checked, check_dialects, report_exclusions, require_target, usable_rows
+from isogloss.training.rows import (
+    Checked,
+    NothingUsable,
+    check_dialects,
+    report_exclusions,
+    require_target,
+    usable_rows,
+)
 from isogloss.training.sampling import DurationSampler
 from isogloss.training.scoring import load_for_scoring, score_examples
+from isogloss.training.streaming import StreamedBatches, StreamLoader
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +63,7 @@ _BLANK_RUN = (
 
 
 class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
-    """Trains an isogloss model on corpora: anything that `load_corpus` reads.
+    """Trains an isogloss model on corpora: anything that `load_corpus` reads, or a streaming dataset.
 
     Rows that cannot be used are named and left out before the first step. The frozen part of the encoder runs once
     for each utterance and speed. Batches hold `args.batch_seconds` of audio. With an `eval_dataset`, the log shows
@@ -80,6 +91,11 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         _check_parts(unwrap_peft_model(model), args, data_collator, processor)
         if eval_dataset is not None and not isinstance(eval_dataset, dict):
             args.keep_best_checkpoint()
+        self._stream = train_dataset if isinstance(train_dataset, IterableDataset) else None
+        if self._stream is not None:
+            if args.max_steps < 1:
+                raise IsoglossError("A streaming dataset has no known length, so give the arguments max_steps.")
+            train_dataset = next(stretches(self._stream))  # It stands for the whole until training starts.
         if train_dataset is not None and not isinstance(train_dataset, Checked):
             train_dataset = load_corpus(train_dataset)
         if args.n_gpu > 1:
@@ -114,8 +130,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         resume_from_checkpoint = self._checkpoint_to_resume(resume_from_checkpoint)
         self.recognizer.name_or_path = ""  # The n-gram weights in its old folder were tuned for the old weights.
         self._store = None  # The frozen weights may have changed since the last call.
-        with self.args.main_process_first(desc="encoding"):
-            self._fill([*dev, *train])
+        self._fill([*dev, *train])
         output = super().train(resume_from_checkpoint, **kwargs)
         # accelerate has wrapped the model's forward in mixed precision. The user gets back the model that is saved.
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
@@ -131,8 +146,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         config.piece_seconds = min(20, max(8, round(max(example.seconds for example in train))))
         labels, dialects = [example.labels for example in train], [example.dialect for example in train]
         self.recognizer.learn_from(labels, dialects, self.processing_class.alphabet.space)
-        trained, held = (spans_of((one.takes[0].clip, one.seconds) for one in rows) for rows in (train, dev))
-        self.recognizer.history = History(joined(self.recognizer.history.trained, trained), held)
+        self.recognizer.history = History(joined(self.recognizer.history.trained, _spans(train)), _spans(dev))
         return describe_run(train, dev, self.processing_class.alphabet, config, self.args)
 
     def _curve(self) -> list[dict[str, float]]:
@@ -169,36 +183,59 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         """The usable rows of a corpus, checked once. Training rows are sorted, so that their order changes nothing."""
         key = (id(source), training)
         if key not in self._examples:
-            config, processor = self.recognizer.config, self.processing_class
-            corpus = source.rows if isinstance(source, Checked) else None
-            if corpus is None:
-                limit = self.args.max_utterance_seconds
-                corpus = usable_rows(load_corpus(source), processor.normalizer, config.label_frames, limit)
-            examples = make_examples(corpus, processor, config, self.args.speeds if training else (1.0,))
-            if training and config.identified_dialects and not isinstance(source, Checked):
-                check_dialects(corpus, None)
-            if training:
-                _refuse_unknown_letters(examples, processor)
-                examples.sort(key=lambda example: (example.takes[0].fingerprint, example.text))
+            speeds = self.args.speeds if training and self._stream is None else (1.0,)
+            examples = self._checked_examples(source, training, speeds)
+            if training and self.recognizer.config.identified_dialects and not isinstance(source, Checked):
+                check_dialects(source, None)
             self._examples[key] = source, examples  # Holding the source keeps its id from being reused.
         return self._examples[key][1]
+
+    def _checked_examples(self, source: Any, training: bool, speeds: Sequence[float]) -> list[Example]:
+        config, processor = self.recognizer.config, self.processing_class
+        if isinstance(source, Checked):
+            corpus = source.rows
+        else:
+            limit = self.args.max_utterance_seconds
+            corpus = usable_rows(load_corpus(source), processor.normalizer, config.label_frames, limit)
+        examples = make_examples(corpus, processor, config, speeds)
+        if training:
+            _refuse_unknown_letters(examples, processor)
+            examples.sort(key=lambda example: (example.takes[0].fingerprint, example.text))
+        return examples
 
     def _features(self) -> FeatureStore:
         if self._store is None:
             self._store = FeatureStore(self.recognizer, self.processing_class, self.args.precision)
         return self._store
 
+    def _encode(self, examples: list[Example], progress: bool) -> dict[Take, IsoglossError]:
+        takes, store = [take for example in examples for take in example.takes], self._features()
+        if processes.count() > 1:  # Each encodes a share, and then finds the others' in the cache.
+            store.fill(takes[processes.rank() :: processes.count()], progress=progress)
+            processes.wait()
+        return store.fill(takes, progress=progress)
+
     def _fill(self, examples: list[Example]) -> None:
         self.model.eval()
-        takes = [take for example in examples for take in example.takes]
-        failures = self._features().fill(takes, progress=not self.args.disable_tqdm and self.is_world_process_zero())
-        # Headers were checked before, but damage further into a file shows only when it is decoded.
+        failures = self._encode(examples, progress=not self.args.disable_tqdm)
         for _, kept in self._examples.values():
-            broken = {example.origin: failures[example.takes[0]] for example in kept if example.takes[0] in failures}
-            report_exclusions([f"{origin}: {error}" for origin, error in broken.items()], len(broken), len(kept))
-            kept[:] = [example for example in kept if example.origin not in broken]
+            kept[:] = _readable(kept, failures)
 
-    def get_train_dataloader(self) -> CachedLoader:
+    def _streamed(self, rows: Dataset) -> list[Example]:
+        """The usable examples of a stretch of the stream. Each is heard at its own speed, and encoded now."""
+        try:
+            examples = self._checked_examples(rows, training=True, speeds=(1.0,))
+            examples = _readable(examples, self._encode(examples, progress=False))
+        except NothingUsable as error:
+            logger.warning(str(error))
+            return []
+        history = self.recognizer.history
+        self.recognizer.history = replace(history, trained=joined(history.trained, _spans(examples)))
+        return examples
+
+    def get_train_dataloader(self) -> CachedLoader | StreamLoader:
+        if self._stream is not None:
+            return StreamLoader(StreamedBatches(self._stream, self._streamed, self._features(), self.args))
         args, examples = self.args, self.examples_of(self.train_dataset, training=True)
 
         def progress(epoch: int) -> float:
@@ -306,6 +343,17 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         corpora = [load_corpus(source) for source in (self.train_dataset, self.eval_dataset) if source is not None]
         kind = split_kind(*corpora) if len(corpora) == 2 else "unknown-speaker"
         return score_examples(load_for_scoring(folder), self.examples_of(self.eval_dataset), kind)
+
+
+def _spans(examples: list[Example]) -> Spans:
+    return spans_of((example.takes[0].clip, example.seconds) for example in examples)
+
+
+def _readable(examples: list[Example], failures: Mapping[Take, IsoglossError]) -> list[Example]:
+    """Headers were checked before, but damage further into a file shows only when it is decoded."""
+    broken = [f"{one.origin}: {failures[one.takes[0]]}" for one in examples if one.takes[0] in failures]
+    report_exclusions(broken, len(broken), len(examples))
+    return [example for example in examples if example.takes[0] not in failures]
 
 
 def _refuse_unknown_letters(examples: list[Example], processor: IsoglossProcessor) -> None:

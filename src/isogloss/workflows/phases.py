@@ -13,6 +13,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from transformers import set_seed
 
+from isogloss import processes
 from isogloss.errors import IsoglossError
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.processor import IsoglossProcessor
@@ -76,8 +77,10 @@ class Phases:
         run, trainer.concludes = trainer.describe(), False
         if not saved.exists():
             done = *_continue(trainer), self.model.history.curve
-            with replacing(saved) as partial:
-                save_file(trained_weights(self.model), partial, {"done": json.dumps([*done, run])})
+            if processes.is_main():
+                with replacing(saved) as partial:
+                    save_file(trained_weights(self.model), partial, {"done": json.dumps([*done, run])})
+            processes.wait()
         with safe_open(saved, "pt") as file:
             steps, epochs, curve, earlier = json.loads(file.metadata()["done"])
         refuse_changes(earlier, run)

@@ -127,6 +127,7 @@ class Job:
         utterance_seconds: The length of the utterance that a typical second of speech is in.
         donor_seconds: The training speech in other languages.
         head_cost: A step after the encoder, as a multiple of the CTC model's.
+        needs_depth: The model learns dialects, which only the upper layers tell apart.
         start: "new" for a new model; to continue one, whose depth is then settled, "ours", or "stock" if its head
             is a stock checkpoint's.
         layers, tune, tuned_layers, epochs, max_steps, max_minutes, seed: What the user asked for.
@@ -143,6 +144,7 @@ class Job:
     utterance_seconds: float = 4.0
     donor_seconds: float = 0.0
     head_cost: float = 1.0
+    needs_depth: bool = False
     start: str = "new"
     layers: int | None = None
     tune: str | None = None
@@ -228,8 +230,9 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
     if not job.donor_seconds:
         donors = {"donor_minutes": 0.0, "donor_weight": None}
     depths = _depths(job, tune)
-    # Three speeds are worth more than depth, down to a point.
-    perturbed = [depth for depth in depths if depth[0] >= min(_FEWEST_PERTURBED_LAYERS, depths[0][0])]
+    # To recognition, three speeds are worth more than depth, down to a point.
+    fewest = depths[0][0] if job.needs_depth else min(_FEWEST_PERTURBED_LAYERS, depths[0][0])
+    perturbed = [depth for depth in depths if depth[0] >= fewest]
     for speeds, choices in ((_ALL_SPEEDS, perturbed), (_OWN_SPEED, depths)):
         for layers, tuned_layers in choices:
             tuned = 0 if tune == "head" else tuned_layers or layers

@@ -12,6 +12,7 @@ from typing import TextIO
 
 from datasets import Dataset
 
+from isogloss import processes
 from isogloss.corpus import split_language
 from isogloss.corpus.writers import FORMATS, TIMED_FORMATS, render
 from isogloss.corpus.writers.annotations import Slot, render_drafted_copy
@@ -71,6 +72,7 @@ class Delivery:
             read = files_read(inputs, FORMATS[format])
             for path in self._paths.values():
                 check_writable(path, read, overwrite=overwrite)
+        processes.wait()  # The main process must not write what another has yet to look for.
 
     def deliver(self, transcripts: Iterable[Transcript], stream: TextIO) -> int:
         """Write each result as soon as it is whole. Returns the number of rows that failed."""
@@ -91,6 +93,8 @@ class Delivery:
         return failed
 
     def _write(self, file: str, results: list[tuple[Slot, Transcript]], stream: TextIO) -> None:
+        if not processes.is_main():
+            return
         transcripts = [transcript for _, transcript in results]
         by_line = self._folder is None and self._format not in TIMED_FORMATS
         if transcripts and not by_line and all(transcript.error is not None for transcript in transcripts):

@@ -15,7 +15,7 @@ import xxhash
 from datasets import concatenate_datasets
 from transformers import set_seed
 
-from isogloss.configuration.config import IsoglossConfig
+from isogloss import processes
 from isogloss.configuration.joint import IsoglossJointConfig
 from isogloss.corpus import Split, load_corpus
 from isogloss.corpus.digest import digest_rows
@@ -54,7 +54,7 @@ logger = logging.getLogger(__name__)
 _REQUEST_FILE = "request.json"
 _LM_SHARE, _MOST_LM_SECONDS = 0.04, 120.0  # of the time limit, kept for tuning the n-gram model
 _MARGIN_SHARE = 0.02
-_JOINT_COST = 2.0
+_JOINT_COST = 2.0  # of a step after the encoder, as a multiple of the CTC model's
 _PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate")
 
 
@@ -80,10 +80,13 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
         split = prepare_split(corpus, dev, processor, config.label_frames, request, start.history())
         if start.draft_config(start.processor_for(split.train)).identified_dialects:
             check_dialects(split.train, split.dev, config.identified_dialects if request.init else ())
-        if request.push_to_hub:  # A refusal should come before the work, not after it.
+        if request.push_to_hub and processes.is_main():  # A refusal should come before the work.
             prepare_repository(request.push_to_hub, public=request.public)
         if not output.holds(run := _identify(request, split)):
             _Run(request, output, start, split, started + start.download(), run).complete()
+    processes.wait()
+    if not processes.is_main():
+        return output.path
     if output.work.is_dir():
         output.publish()
         logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
@@ -118,7 +121,8 @@ class _Run:
         self.resumed = request.resume and (output.work / PLAN_FILE).exists()
         job = self._job(time.monotonic() - started)
         hardware = Hardware.detect(measure=not job.reproducible)
-        self.plan = self._earlier_plan() if self.resumed else make_plan(job, hardware)
+        # Each process has measured its own speed, and all must follow one plan.
+        self.plan = processes.gather(self._earlier_plan() if self.resumed else make_plan(job, hardware))[0]
         self.costs = plan_costs(self.plan, job, hardware)
         self.deadline = self.training_deadline = None
         if self.plan.max_minutes is not None:
@@ -141,6 +145,7 @@ class _Run:
             fixed["donor_weight"] = float(len(self.split.train))  # JSON has no infinity, and this is as good.
         if start.tune in (None, "head") and (request.head_share or request.tuned_layers):
             raise IsoglossError("--head-share and --tuned-layers need --tune adapters, lora or full.")
+        joint = isinstance(start.draft_config(self.processor), IsoglossJointConfig)
         return Job(
             name=start.name,
             encoder=start.encoder_config,
@@ -150,7 +155,8 @@ class _Run:
             utterance_seconds=typical_seconds(self.split.train),
             donor_seconds=donor_seconds,
             start=start.kind,
-            head_cost=_head_cost(start.draft_config(self.processor)),
+            head_cost=_JOINT_COST if joint else 1.0,
+            needs_depth=joint,
             fixed={name: value for name, value in fixed.items() if value is not None},
             spent_seconds=spent,
             cache_bytes=cache_limit(),
@@ -162,7 +168,8 @@ class _Run:
         logger.info(self.plan.describe())
         results = self._train()
         gc.collect()  # The trainer holds the model in reference cycles, and a second copy is about to be loaded.
-        self._score(results)
+        if processes.is_main():
+            self._score(results)
 
     def _earlier_plan(self) -> Plan:
         refuse_changes(json.loads((self.output.work / _REQUEST_FILE).read_bytes()), self.request.settings())
@@ -179,10 +186,11 @@ class _Run:
             logger.info(
                 f"  languages {target} (the target), {', '.join(donors)}; conditioning: {model.config.conditioning}"
             )
-        if not self.resumed:
+        if not self.resumed and processes.is_main():
             output.start_afresh()
             write_json(output.work / _REQUEST_FILE, self.request.settings())
             write_json(output.work / PLAN_FILE, plan.to_dict())
+        processes.wait()
         target_rows = take_seconds(self.target, plan.share * seconds_of(self.target))
         rows = concatenate_datasets([target_rows, *take_equally(self.donors, 60 * plan.donor_minutes)])
         arguments = {"donor_weight": plan.donor_weight} if self.donors else {}
@@ -204,9 +212,10 @@ class _Run:
         ).run()
         if plan.tune == "lora":
             model.set_tuning("head")  # Merged, the saved model is as fast as the plain one and does not need peft.
-        shutil.rmtree(output.staging, ignore_errors=True)
-        model.save_pretrained(output.staging)
-        self.processor.save_pretrained(output.staging)
+        if processes.is_main():
+            shutil.rmtree(output.staging, ignore_errors=True)
+            model.save_pretrained(output.staging)
+            self.processor.save_pretrained(output.staging)
         return results
 
     def _score(self, results: dict[str, Any]) -> None:
@@ -229,11 +238,6 @@ class _Run:
         write_json(staging / PLAN_FILE, settings | {"dev": scores, "run": self.identity})
         write_card(staging, config, settings, dev)
         choose_decoding(asr, staging, self.split.train, examples, self.request.greedy, self.deadline)
-
-
-def _head_cost(config: IsoglossConfig) -> float:
-    """A step after the encoder, as a multiple of the CTC model's."""
-    return _JOINT_COST if isinstance(config, IsoglossJointConfig) else 1.0
 
 
 def _report_backbone(model: IsoglossModel) -> None:

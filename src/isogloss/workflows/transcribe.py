@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from datasets import Dataset
 
+from isogloss import processes
 from isogloss.corpus import is_corpus, load_corpus
 from isogloss.processing.columns import column
 from isogloss.progress import progress_bar
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from isogloss.inference.pipeline import IsoglossPipeline
 
 logger = logging.getLogger(__name__)
+
+_ROUND = 128  # rows of each process
 
 
 def gather_inputs(paths: Sequence[str], tier: Sequence[str] | None, channel: int | None) -> Dataset:
@@ -35,9 +39,23 @@ def transcribe_corpus(
     asr: IsoglossPipeline, corpus: Dataset, options: DecodingOptions, **extras: Any
 ) -> Iterator[Transcript]:
     """A transcript for each row, in order. Only the row's audio is read, unless `options` say otherwise."""
-    if not len(corpus):
-        return iter(())
-    return _reported(asr.transcribe(corpus, **vars(options), **extras), corpus, "Transcribing")
+
+    def transcribe(rows: Dataset) -> Iterator[Transcript]:
+        return asr.transcribe(rows, **vars(options), **extras) if len(rows) else iter(())
+
+    return _reported(_shared_out(transcribe, corpus), corpus, "Transcribing")
+
+
+def _shared_out(transcribe: Callable[[Dataset], Iterator[Transcript]], corpus: Dataset) -> Iterator[Transcript]:
+    """The processes take the rows in turn, and every so often all get each other's results."""
+    count, rank = processes.count(), processes.rank()
+    if count == 1:
+        yield from transcribe(corpus)
+        return
+    own = transcribe(corpus.select(list(range(rank, len(corpus), count))))
+    for _ in range(0, len(corpus), _ROUND * count):
+        turns = zip_longest(*processes.gather(list(islice(own, _ROUND))))
+        yield from (transcript for turn in turns for transcript in turn if transcript is not None)
 
 
 def align_corpus(

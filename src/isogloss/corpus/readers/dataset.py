@@ -32,8 +32,10 @@ def read_saved_dataset(folder: Path, request: Request) -> Dataset:
     return read_dataset(dataset, request, str(folder))
 
 
-def read_dataset(dataset: Dataset | Mapping[str, Dataset], request: Request, label: str = "The dataset") -> Dataset:
-    """`dataset` with a corpus's columns. Rows are counted from 0, as they are indexed."""
+def read_dataset(
+    dataset: Dataset | Mapping[str, Dataset], request: Request, label: str = "The dataset", first: int = 0
+) -> Dataset:
+    """`dataset` with a corpus's columns. Rows are counted from `first`, as they are indexed."""
     if isinstance(dataset, Mapping):
         if len(dataset) != 1:  # pooling them would train on the test set
             raise IsoglossError(f"{label} has the splits {', '.join(dataset)}. Give one of them.")
@@ -50,7 +52,7 @@ def read_dataset(dataset: Dataset | Mapping[str, Dataset], request: Request, lab
         _values(dataset, name) if position in columns.positions.values() else [None] * len(dataset)
         for position, name in enumerate(dataset.column_names)
     ]
-    rows = [columns.row(row, f"{label}, row {index}") for index, row in enumerate(zip(*cells, strict=True))]
+    rows = [columns.row(row, f"{label}, row {index}") for index, row in enumerate(zip(*cells, strict=True), first)]
     rows = [row if row.name else replace(row, name=row.origin) for row in rows]
     return concatenate_datasets([audio, to_dataset(rows)], axis=1)
 

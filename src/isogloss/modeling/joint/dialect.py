@@ -28,7 +28,8 @@ class _Convolution(nn.Module):
         self.convolution, self.norm = nn.Conv1d(inputs, outputs, kernel, padding=kernel // 2), MaskedBatchNorm(outputs)
 
     def forward(self, state: Tensor, mask: Tensor) -> Tensor:
-        return functional.gelu(self.norm(self.convolution((state * mask[..., None]).mT).mT, mask))
+        convolved = self.convolution((state * mask[..., None]).transpose(1, 2))
+        return functional.gelu(self.norm(convolved.transpose(1, 2), mask))
 
 
 class BottleneckEncoder(nn.Module):

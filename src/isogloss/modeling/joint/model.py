@@ -22,7 +22,7 @@ from isogloss.modeling.joint.decoder import AttentionDecoder
 from isogloss.modeling.joint.dialect import DialectBranch, TextClassifier, learn_subwords
 from isogloss.modeling.joint.front import ConvolutionFront
 from isogloss.modeling.joint.layers import AttentionEncoder
-from isogloss.modeling.operations import Dropout, emitted_share, frame_mask, grow
+from isogloss.modeling.operations import Dropout, emitted_share, frame_mask, grow, masked_mean
 
 if TYPE_CHECKING:
     from isogloss.processing.processor import IsoglossProcessor
@@ -148,6 +148,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
         language_ids = self.language_ids_of(language, language_ids, lengths)
         frames, middle = mixed.shape[1], []
         if self.context is not None:
+            if config.remove_mean:
+                mixed = mixed - masked_mean(mixed, lengths)[:, None]
             state, *middle = self.context.steps(mixed, lengths, self.training and config.middle_loss_weight > 0)
             steps = (lengths + 1) // 2
         else:

@@ -1,0 +1,167 @@
+"""Time isogloss through each interface beside its peer, on a small and a large part of an English corpus.
+
+    python benchmarks/speed.py CORPUS [--minutes 0.3 3] [--only PART] [--joint MODEL]
+
+Every figure is from a process of its own, on the same threads and from an empty cache. "Work" leaves out imports and
+loading. The parts after `training` run the other scripts of this folder, and need the peers in requirements.txt.
+"""
+
+import argparse
+import csv
+import json
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from operator import eq
+from pathlib import Path
+
+import numpy as np
+from processes import measure
+
+from isogloss import load_corpus
+from isogloss.configuration.checkpoints import read_config
+from isogloss.configuration.families import DEFAULT_ENCODER
+from isogloss.evaluation.metrics import score
+from isogloss.processing.audio import SAMPLING_RATE, Clip
+from isogloss.processing.normalizer import Normalizer
+from isogloss.training.hardware import Hardware
+from isogloss.workflows.costs import layer_operations
+
+HERE = Path(__file__).parent
+HEADINGS = "| Job | Speech, s | System | Work, s | Times faster | Process, s | Times faster | Peak GB | Note |"
+
+
+class Input:
+    """The first rows of a corpus, as a table and as decoded samples."""
+
+    def __init__(self, corpus, folder, minutes):
+        rows, clips = [], []
+        for row in corpus:
+            if sum(map(len, clips)) < 60 * minutes * SAMPLING_RATE:
+                rows.append({name: row.get(name) for name in ("audio", "text", "start", "end")})
+                clips.append(Clip.from_row(row).load())
+        self.table, self.texts = write_table(folder / f"{minutes}.csv", rows), [row["text"] for row in rows]
+        self.seconds = sum(map(len, clips)) / SAMPLING_RATE
+        np.savez(f"{self.table}.npz", *clips, texts=self.texts)
+
+
+def write_table(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+class Rows:
+    """Runs the systems of one job, and prints each beside the first."""
+
+    def __init__(self, job, seconds, folder, note=lambda result, first: ""):
+        self.job, self.seconds, self.note, self.first = job, seconds, note, None
+        self.cache = tempfile.mkdtemp(dir=folder)
+
+    def python(self, system, *arguments):
+        run = measure(HERE / "speed_jobs.py", *arguments, ISOGLOSS_CACHE=self.cache)
+        self.show(system, run, json.loads(run.output.splitlines()[-1]))
+
+    def command(self, system, *arguments):
+        run = measure(*arguments, ISOGLOSS_CACHE=self.cache)
+        self.show(system, run, {"seconds": None, "texts": run.output.splitlines()})
+
+    def show(self, system, run, result):
+        self.first = self.first or (run, result)
+        work = result["seconds"] and f"{result['seconds']:.1f} | {self.first[1]['seconds'] / result['seconds']:.2f}"
+        process = f"{run.seconds:.1f} | {self.first[0].seconds / run.seconds:.2f} | {run.gigabytes:.1f}"
+        cells = [self.job, f"{self.seconds:.0f}", system, work or "|", process, self.note(result, self.first[1])]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def start(options, corpus, inputs, folder):
+    table = write_table(folder / "100.csv", [{"audio": row["audio"], "text": row["text"]} for row in corpus][:100])
+    rows = Rows("Starting", 0, folder)
+    rows.command("importing the stock pipeline", "-c", "from transformers import pipeline")
+    rows.command("`isogloss --help`", "-m", "isogloss", "--help")
+    rows.command(f"`check`, {min(len(corpus), 100)} rows", "-m", "isogloss", "check", table)
+
+
+def transcription(options, corpus, inputs, folder):
+    def note(one, result, stock):
+        truth, ours, theirs = (list(map(Normalizer(), texts)) for texts in (one.texts, result["texts"], stock["texts"]))
+        return f"WER {100 * score(truth, ours)['wer']:.1f}; {sum(map(eq, ours, theirs))} of {len(ours)} texts as stock"
+
+    for one in inputs:
+        rows, command = Rows("Transcription", one.seconds, folder, partial(note, one)), ["-m", "isogloss", "transcribe"]
+        rows.python("stock pipeline", "stock_pipeline", options.model, one.table)
+        rows.command("command", *command, options.model, one.table)
+        rows.command("command, `--int8`, converting", *command, options.model, one.table, "--int8")
+        for precision in ("float32", "int8", "bfloat16"):
+            rows.python(f"pipeline, {precision}", "our_pipeline", options.model, one.table, precision)
+
+
+def encoding(options, corpus, inputs, folder):
+    one, rate = inputs[-1], Hardware.detect(measure=True).exact_rate
+    operations = one.seconds * options.layers * layer_operations(read_config(options.encoder))
+
+    def note(result, first):
+        return f"{operations / result['seconds'] / rate:.0%} of the float32 matrix rate"
+
+    rows = Rows(f"Encoding, {options.layers} layers", one.seconds, folder, note)
+    rows.python("stock model", "stock_encoder", options.encoder, one.table, options.layers)
+    for precision in ("float32", "int8"):
+        rows.python(f"pipeline, {precision}", "our_encoder", options.encoder, one.table, options.layers, precision)
+
+
+def training(options, corpus, inputs, folder):
+    one = Input(corpus, folder, options.training_minutes)
+    rows = Rows("Full fine-tuning, 2 epochs", one.seconds, folder)
+    rows.python("stock `Trainer`", "stock_training", options.model, one.table, 2)
+    rows.python("`IsoglossTrainer`", "our_training", options.model, one.table, 2)
+
+
+def other_scripts(options, folder):
+    """The arguments of each script that times one more feature."""
+    pair = [options.model, options.corpus]
+    scripts = {
+        "adapters": [options.corpus, "--encoder", options.encoder],
+        "search": [*pair, "--cache", folder / "logits", "--lm-text", options.corpus],
+        "ngram": ["--words", 10**6],
+        "pronunciation_speed": pair,
+        "long_recording": [*pair, "--minutes", 3, 30],
+        "scale": [],
+    }
+    return scripts | ({"joint_search": [options.joint, options.corpus]} if options.joint else {})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus")
+    parser.add_argument("--minutes", type=float, nargs="+", default=[0.3, 3])
+    parser.add_argument("--training-minutes", type=float, default=1.5)
+    parser.add_argument("--only", action="append", metavar="PART")
+    parser.add_argument("--model", default="facebook/wav2vec2-base-960h")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument("--layers", type=int, default=6)
+    parser.add_argument("--joint", metavar="MODEL", help="a joint model, to time its search")
+    options = parser.parse_args()
+    corpus = load_corpus(options.corpus)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        own, scripts = (
+            {part.__name__: part for part in (start, transcription, encoding, training)},
+            other_scripts(options, folder),
+        )
+        if unknown := set(options.only or ()) - {*own, *scripts}:
+            parser.error(f"{min(unknown)} is not among {', '.join([*own, *scripts])}")
+        inputs = [Input(corpus, folder, minutes) for minutes in options.minutes]
+        print(f"{HEADINGS}\n{'|---' * (HEADINGS.count('|') - 1)}|", flush=True)
+        for part in options.only or [*own, *scripts]:
+            if part in own:
+                own[part](options, corpus, inputs, folder)
+            else:
+                print(f"\n{part}", flush=True)
+                subprocess.run([sys.executable, HERE / f"{part}.py", *map(str, scripts[part])], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""An encoder's matrix products in 8-bit integers, through ONNX Runtime.
+
+Each layer is a graph of its own, so every family and method works, and all else is computed as it is without them.
+Each frame has its own scale, so a result does not depend on the batch.
+"""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import onnxruntime
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import nn
+
+from isogloss.errors import IsoglossError
+from isogloss.features.cache import TensorCache, digest_tensors
+from isogloss.modeling.base import IsoglossModel
+from isogloss.modeling.operations import Kernels, matrix_of
+
+_FEWEST_ROWS = 32  # for a thread of their own
+
+
+def int8_kernels(model: IsoglossModel) -> Kernels:
+    """The kernels for the encoder's weights as they are now. They are converted once, and then read from the cache."""
+    if model.device.type != "cpu" or model.dtype != torch.float32:
+        raise IsoglossError('int8 is for a float32 model on the processor. Leave it out, or pass device="cpu".')
+    store, most = TensorCache(), _largest_weight()
+
+    def kernel(layer: nn.Linear | nn.Conv1d) -> _Kernel:
+        key = digest_tensors([(f"int8 up to {most}", layer.weight)]).hex()
+        store.claim([key])
+        if (entry := store.get(key)) is None:
+            matrix = matrix_of(layer).detach()
+            scales = matrix.abs().amax(1).clamp(min=1e-12) / most
+            entry = {"weights": (matrix / scales[:, None]).round().to(torch.int8).T.contiguous(), "scales": scales}
+            store.put(key, entry)
+        return _Kernel(entry["weights"].numpy(), entry["scales"].numpy(), layer.bias)
+
+    return {layer: kernel(layer) for layer in model.encoder.matrices()}
+
+
+def _largest_weight() -> int:
+    """An x86 processor without VNNI adds pairs of products in 16 bits, which the full range would overflow."""
+    found = torch.cpu.get_capabilities()
+    return 127 if "avx2" not in found or found.get("avx512_vnni") or found.get("avx_vnni") else 63
+
+
+class _Kernel:
+    """One layer. `weights` are (inputs, outputs), with a scale for each output."""
+
+    def __init__(self, weights: np.ndarray, scales: np.ndarray, bias: torch.Tensor | None) -> None:
+        constants = {"weights": weights, "scales": scales, "one": np.float32(1), "zero": np.uint8(128)}
+        nodes = [
+            helper.make_node("QuantizeLinear", ["state", "steps", "zeros"], ["integers"], axis=0),
+            helper.make_node(
+                "MatMulIntegerToFloat",
+                ["integers", "weights", "one", "scales", "zero"],
+                ["sums"],
+                domain="com.microsoft",
+            ),
+        ]
+        kinds = {"state": TensorProto.FLOAT, "steps": TensorProto.FLOAT, "zeros": TensorProto.UINT8}
+        graph = helper.make_graph(
+            nodes,
+            "linear",
+            [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()],
+            [helper.make_tensor_value_info("sums", TensorProto.FLOAT, None)],
+            [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+        )
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        options = onnxruntime.SessionOptions()
+        # A pool of threads and of memory for each of a hundred layers would crowd out all else.
+        options.intra_op_num_threads, options.enable_cpu_mem_arena, options.enable_mem_pattern = 1, False, False
+        content = helper.make_model(graph, ir_version=8, opset_imports=versions).SerializeToString()
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._bias = torch.zeros(len(scales)) if bias is None else bias.detach()
+
+    def __call__(self, state: torch.Tensor) -> torch.Tensor:
+        rows = state.float().flatten(0, -2).contiguous()
+        steps = torch.maximum(rows.amax(1), -rows.amin(1)).clamp(min=1e-12) / 127
+        if (shares := min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS)) > 1:
+            sums = torch.cat(list(_threads().map(self._sums, rows.chunk(shares), steps.chunk(shares))))
+        else:
+            sums = self._sums(rows, steps)
+        return torch.addcmul(self._bias, sums, steps[:, None], out=sums).unflatten(0, state.shape[:-1])
+
+    def _sums(self, rows: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
+        inputs = {"state": rows.numpy(), "steps": steps.numpy(), "zeros": np.full(len(rows), 128, np.uint8)}
+        return torch.from_numpy(self._session.run(None, inputs)[0])
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor()

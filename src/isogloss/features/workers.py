@@ -1,0 +1,50 @@
+"""Keeping the device busy with several batches at once."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import torch
+
+Item, Ready, Result = TypeVar("Item"), TypeVar("Ready"), TypeVar("Result")
+
+MOST_WORKERS = 4  # Each holds a batch's states.
+
+
+def in_parallel(
+    prepare: Callable[[Item], Ready], compute: Callable[[Ready], Result], items: Iterable[Item], side_by_side: bool
+) -> Iterator[Result]:
+    """`compute(prepare(item))` for each of `items`, in order. They are read a few ahead, in the caller's thread.
+
+    With `side_by_side`, which suits a processor, threads do both steps and share out the cores: unlike the threads of
+    one operation, they never wait for each other. Otherwise they only prepare, while the caller computes.
+    """
+    items, cores = iter(items), torch.get_num_threads()
+    workers = max(count for count in range(1, MOST_WORKERS + 1) if cores % count == 0)
+    first = list(islice(items, 2 * workers))
+    if len(first) < 2 * workers or (side_by_side and workers == 1):  # Too few to share out evenly.
+        yield from map(compute, map(prepare, chain(first, items)))
+        return
+    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(cores // workers,))
+    early: Callable[[Item], Any] = (lambda item: compute(prepare(item))) if side_by_side else prepare
+    late: Callable[[Any], Result] = (lambda result: result) if side_by_side else compute
+    pending: deque[Future[Any]] = deque()
+    try:
+        for item in chain(first, items):
+            pending.append(pool.submit(early, item))
+            if len(pending) > 2 * workers:
+                yield late(pending.popleft().result())
+        while pending:
+            yield late(pending.popleft().result())
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)  # The workers' number has become the default for new threads.
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # A thread's first call gives it the default, which would undo the next line.
+    torch.set_num_threads(count)

@@ -1,0 +1,1 @@
+"""Saving a model for use without this package."""

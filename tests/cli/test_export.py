@@ -1,0 +1,84 @@
+import runpy
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import transformers as tf
+from planted import FAMILIES, read_table, speak, write_wav
+
+from isogloss import pipeline
+from isogloss.decoding.ngram import NgramModel
+from isogloss.decoding.settings import SearchSettings
+from isogloss.inference.options import save_default_lm
+from isogloss.workflows.export import job
+
+
+def saved(parts, folder):
+    for part in parts:
+        part.save_pretrained(folder)
+    return folder
+
+
+def test_the_onnx_script_gives_the_same_text_without_torch(run, trained, dev_csv, tmp_path):
+    assert run("export", trained, "-o", tmp_path / "out", "--format", "onnx").status == 0
+    rows = read_table(dev_csv)
+    long = write_wav(tmp_path / "long.wav", np.concatenate([speak("bon ab ko ")] * 30))
+    blocked = "import runpy, sys; sys.modules.update(torch=None, isogloss=None); sys.argv.pop(0); "
+    command = [sys.executable, "-c", blocked + "runpy.run_path(sys.argv[0], run_name='__main__')"]
+    command += [tmp_path / "out/transcribe.py", *(row["audio"] for row in rows), long]
+    *lines, last = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert lines == [row["text"] for row in rows] and last.replace(" ", "") == "bonabko" * 30
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_exports_to_onnx(run, new_model, tmp_path, family):
+    result = run("export", saved(new_model(family, 1, babbling=True), tmp_path / "model"), "-o", tmp_path / "out")
+    assert result.status == 0 and "differ from the original's by at most" in result.err
+
+
+@pytest.mark.parametrize("settings", [{}, {"system": "asr-did", "front": "conv2d"}])
+def test_the_joint_model_exports_to_onnx(run, new_joint, tmp_path, settings):
+    assert run("export", saved(new_joint(**settings), tmp_path / "model"), "-o", tmp_path / "out").status == 0
+
+
+def test_a_bilingual_adapter_exports_with_its_backbone(run, new_model, train_csv, donor_csv, tmp_path):
+    model, processor = new_model("tones", babbling=True, corpus=[train_csv, donor_csv], tune="adapters", num_adapters=2)
+    for weight in model.parameters():
+        weight.data += 0.1 * weight.requires_grad * weight.data.clone().normal_()
+    assert run("export", saved((model, processor), tmp_path / "model"), "-o", tmp_path / "out").status == 0
+    exported = runpy.run_path(str(tmp_path / "out/transcribe.py"))["Model"](tmp_path / "out")
+    asr, audio = pipeline(tmp_path / "model"), speak("ab ko")
+    for index, language in ((0, "qaa"), (1, "qab"), (-1, None)):
+        assert exported.hear(audio, index).split() == asr(audio, sampling_rate=16000, language=language)["text"].split()
+
+
+@pytest.mark.parametrize("family", ["wav2vec2", "w2v-bert"])
+def test_a_continued_stock_model_exports_to_transformers(run, checkpoint, donor_csv, tmp_path, family):
+    run("train", donor_csv, "--init", checkpoint(family), "--max-steps", 1, "--greedy", "-o", tmp_path / "model")
+    assert run("export", tmp_path / "model", "-o", tmp_path / "out", "--format", "transformers").status == 0
+    assert not any(b"isogloss" in path.read_bytes().lower() for path in (tmp_path / "out").iterdir())
+    assert type(tf.AutoModelForCTC.from_pretrained(tmp_path / "out")).__module__.startswith("transformers.")
+    assert pipeline(tmp_path / "out").processor.alphabet == pipeline(tmp_path / "model").processor.alphabet
+
+
+def test_the_n_gram_model_goes_only_if_asked_and_nothing_is_replaced_unasked(run, trained, tmp_path):
+    folder, out = shutil.copytree(trained, tmp_path / "model"), tmp_path / "out"
+    save_default_lm(folder, NgramModel.build(["ab taboo"] * 9), SearchSettings())
+    assert "context layers" in run("export", folder, "-o", out, "--format", "transformers").err and not out.exists()
+    assert run("export", folder, "-o", out, "--include-lm").status == 0 and "taboo" in (out / "lm.arpa").read_text()
+    assert "--overwrite" in run("export", folder, "-o", out).err
+    assert "holds a model" in run("export", folder, "-o", folder, "--overwrite").err
+    assert run("export", folder, "-o", out, "--overwrite").status == 0
+    assert sorted(path.name for path in out.iterdir()) == ["alphabet.json", "model.onnx", "transcribe.py"]
+
+
+def test_an_export_that_differs_is_not_kept(run, trained, tmp_path, monkeypatch):
+    def spoil(model, *arguments, write=job.write_graph):
+        write(model, *arguments)
+        model.lm_head.bias.data[1] += 9
+
+    monkeypatch.setattr(job, "write_graph", spoil)
+    result = run("export", trained, "-o", tmp_path / "out")
+    assert result.status == 1 and "nothing was exported" in result.err and not (tmp_path / "out").exists()
