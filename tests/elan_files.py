@@ -13,11 +13,11 @@ def write_story(folder, spoken, typed, offset=0, name="story"):
     document.add_tier("ref@A")
     document.add_tier("tx@A", "text", parent="ref@A", part="Ana")
     for number, (text, written) in enumerate(zip(spoken, typed, strict=True)):
-        parts += [speech := speak(text, number), quiet(3, number)]
+        parts += [speech := speak(text, number), quiet(7, number)]
         document.add_annotation("ref@A", time, time + len(speech) // 16, f"{number:03}")
         if written is not None:
             document.add_ref_annotation("tx@A", "ref@A", time + 1, written)
-        time += len(speech) // 16 + 3000
+        time += len(speech) // 16 + 7000
     folder.mkdir(exist_ok=True)
     write_wav(folder / f"{name}.wav", np.concatenate(parts))
     document.add_linked_file(f"file:///D:/field/{name}.wav", f"./{name}.wav", "audio/x-wav", offset)

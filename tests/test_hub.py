@@ -70,6 +70,7 @@ def test_train_pushes_a_model_that_works_without_its_n_grams(hub, run, trained, 
     hub.repos["team/open"] = Repo(private=False)
     refused = run(*command, "team/open", "-o", tmp_path / "refused")
     assert refused.status == 1 and "--public" in refused.err and not (tmp_path / "refused").exists()
+    assert run(*command, "team/open", "--public", "-o", tmp_path / "open").status == 0 and hub.repos["team/open"].files
     assert run(*command, "team/new", "-o", tmp_path / "model").status == 0
     repo = hub.repos["team/new"]
     assert repo.private and set(repo.files) == MODEL | PROCESSOR | {"README.md", "plan.json", "history.json"}

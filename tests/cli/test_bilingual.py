@@ -44,6 +44,7 @@ def test_transcribing_reads_the_language_column_only_when_asked(run, bilingual, 
     )
     assert predicted["language"] == "qaa" and predicted["language_probability"] > 0.5
     assert told["language"] == "qab" and "language_probability" not in told
+    assert json.loads(run("transcribe", bilingual, lying, "--format", "jsonl", "--language", "qab").out) == told
 
 
 def test_the_output_is_held_to_the_languages_letters(bilingual):
@@ -100,8 +101,9 @@ def config_of(folder):
 def test_files_without_a_language_are_pooled_and_a_prefix_names_one(briefly, train_csv, donor_csv, tmp_path):
     first, second = without_language(train_csv, tmp_path), without_language(donor_csv, tmp_path)
     assert briefly(first, second).status == 0 and config_of(tmp_path)["conditioning"] == "none"
-    assert briefly(f"no={second}", f"nan={first}", "--overwrite", "--conditioning", "tag").status == 0
-    assert (config_of(tmp_path)["languages"], config_of(tmp_path)["conditioning"]) == (["no", "nan"], "tag")
+    for kind in ("none", "tag", "bias"):
+        assert briefly(f"no={second}", f"nan={first}", "--overwrite", "--conditioning", kind).status == 0
+        assert (config_of(tmp_path)["languages"], config_of(tmp_path)["conditioning"]) == (["no", "nan"], kind)
 
 
 def test_a_language_with_one_row_needs_no_dev_set(briefly, train_csv, donor_csv, tmp_path):

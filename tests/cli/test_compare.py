@@ -31,16 +31,23 @@ def trainings(monkeypatch):
     return requests
 
 
-def test_it_ends_in_plain_words(run, study):
-    path = study("{blank: , same: , long: {max_steps: 150}, worse: {baseline: long}}", "seeds: [0, 1, 2]\nmetric: cer")
+def test_it_ends_in_plain_words(run, study, checkpoint, trained):
+    path, seeds = study("{}"), list(range(6))  # Tied seeds count only as signs, and six of those give a verdict.
+    blank = f"encoder: {checkpoint('tones')}"
+    path.write_text(
+        f"test: train.csv\nseeds: {seeds}\nmetric: cer\n"
+        "shared: {train: dev.csv, dev: dev.csv, greedy: true, max_steps: 1, arguments: {speeds: [1]}}\nsystems:\n"
+        f"  blank: {{{blank}, baseline: good}}\n  once: {{{blank}, seeds: [0], baseline: blank}}\n"
+        f"  good: {{init: {trained}, baseline: blank}}\n"
+    )
     lines = run("compare", path).out.splitlines()
     assert [line.partition(".")[0] for line in lines[-3:]] == [
-        "same against blank: cannot tell",
-        "long against blank: helped",
-        "worse against long: hurt",
+        "blank against good: hurt",
+        "once against blank: cannot tell",
+        "good against blank: helped",
     ]
     entry = json.loads(run("compare", path, "--json").out)[2]
-    assert entry["cer"]["mean"] == pytest.approx(sum(entry["cer"]["runs"]) / 3) and entry["seeds"] == [0, 1, 2]
+    assert entry["cer"]["mean"] == pytest.approx(sum(entry["cer"]["runs"]) / 6) and entry["seeds"] == seeds
     assert entry["differences"]["cer"]["mean"] == pytest.approx(entry["cer"]["mean"] - 1)
 
 

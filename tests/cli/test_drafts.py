@@ -52,7 +52,7 @@ def test_only_corrected_or_confirmed_drafts_are_read_and_the_rest_are_counted(ru
     assert report["utterances"] == 3 and [one["kind"] for one in report["problems"] if one["excluded"]] == ["draft"]
 
 
-def test_a_draft_stays_unchecked_when_it_is_copied_or_loses_its_notes(drafted):
+def test_a_draft_stays_unchecked_when_it_is_copied_or_loses_its_notes(run, trained, drafted):
     retype(drafted, "tx@A", 1, "bon nakk")
     assert len(load_corpus(drafted)) == 1
     retype(drafted, "tx@A", 1, "my correction")
@@ -60,6 +60,8 @@ def test_a_draft_stays_unchecked_when_it_is_copied_or_loses_its_notes(drafted):
     document.remove_tier(REVIEW)
     document.to_file(str(drafted))
     assert load_corpus(drafted)["text"][:] == ["<b> & my own", "my correction"]
+    refused = run("transcribe", trained, drafted, "--format", "eaf")
+    assert refused.status == 1 and "could replace corrections" in refused.err and not refused.out
 
 
 def test_drafting_again_renews_only_what_is_unchecked(run, trained, drafted, tmp_path):
@@ -87,7 +89,7 @@ def test_speech_without_segments_is_cut_into_some(run, trained, story, tmp_path,
     assert run("transcribe", trained, story.with_name(source), "--format", "eaf", "-o", tmp_path / "out").status == 0
     found = pympi.Eaf(str(tmp_path / "out/story.eaf")).get_annotation_data_for_tier("phrases-machine-draft")
     assert [text for *_, text in found] == SPOKEN and found[0][0] == pytest.approx(start + 100, abs=120)
-    refused = run("train", tmp_path / "out", "--init", trained, "-o", tmp_path / "model")
+    refused = run("train", tmp_path / "out", "--tier", "tx", "--init", trained, "-o", tmp_path / "model")
     assert refused.status == 1 and "All 4 rows are machine drafts" in refused.err
 
 

@@ -27,8 +27,10 @@ def test_the_onnx_script_gives_the_same_text_without_torch(run, trained, dev_csv
     long = write_wav(tmp_path / "long.wav", np.concatenate([speak("bon ab ko ")] * 30))
     blocked = "import runpy, sys; sys.modules.update(torch=None, isogloss=None); sys.argv.pop(0); "
     command = [sys.executable, "-c", blocked + "runpy.run_path(sys.argv[0], run_name='__main__')"]
-    command += [tmp_path / "out/transcribe.py", *(row["audio"] for row in rows), long]
-    *lines, last = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    command += [tmp_path / "out/transcribe.py", "gone.wav", *(row["audio"] for row in rows), long]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    first, *lines, last = result.stdout.splitlines()
+    assert result.returncode == 1 and "Cannot read gone.wav" in result.stderr and first == ""
     assert lines == [row["text"] for row in rows] and last.replace(" ", "") == "bonabko" * 30
 
 
@@ -70,8 +72,10 @@ def test_the_n_gram_model_goes_only_if_asked_and_nothing_is_replaced_unasked(run
     assert run("export", folder, "-o", out, "--include-lm").status == 0 and "taboo" in (out / "lm.arpa").read_text()
     assert "--overwrite" in run("export", folder, "-o", out).err
     assert "holds a model" in run("export", folder, "-o", folder, "--overwrite").err
+    assert "Move it away" in run("export", folder, "-o", out, "--overwrite").err
+    (out / "lm.arpa").rename(out / "lm-mine.arpa")
     assert run("export", folder, "-o", out, "--overwrite").status == 0
-    assert sorted(path.name for path in out.iterdir()) == ["alphabet.json", "model.onnx", "transcribe.py"]
+    assert {path.name for path in out.iterdir()} == {"alphabet.json", "lm-mine.arpa", "model.onnx", "transcribe.py"}
 
 
 def test_an_export_that_differs_is_not_kept(run, trained, tmp_path, monkeypatch):

@@ -38,6 +38,7 @@ def test_every_format_is_written_and_nothing_is_replaced_unasked(run, trained, s
 def test_an_input_is_never_overwritten(run, trained, story, tmp_path):
     run("transcribe", trained, story, "--format", "eaf", "-o", tmp_path)
     corrected = story.with_suffix(".eaf")
+    corrected.write_text(corrected.read_text().replace("unchecked", "ok"))
     before = corrected.read_bytes()
     for source in (corrected, tmp_path):
         result = run("align", trained, source, "--tier", "phrases", "--format", "eaf", "-o", tmp_path, "--overwrite")

@@ -7,6 +7,7 @@ from planted import speak
 
 from isogloss import pipeline
 from isogloss.features.workers import in_parallel
+from isogloss.modeling import operations
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +29,21 @@ def test_results_come_in_order_and_items_are_read_only_a_little_ahead(side_by_si
     assert [next(results) for _ in range(9)] == [(-item, not side_by_side, 2 - side_by_side) for item in range(9)]
     assert next(items) < 20
     results.close()
+
+
+@pytest.mark.parametrize(("repeatable", "threads"), [(False, 2), (True, 1)])
+def test_a_single_item_gets_all_cores_unless_its_result_must_be_repeatable(repeatable, threads):
+    assert list(in_parallel(str, lambda _: torch.get_num_threads(), [0], True, repeatable)) == [threads]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@torch.no_grad()
+def test_each_library_gives_the_same_product(wide, monkeypatch):
+    monkeypatch.setattr(operations, "_SLOW_MKL", True)
+    monkeypatch.setattr(operations, "_WIDE_VECTORS", wide and torch.backends.mkldnn.is_available())
+    layer, states = operations.Linear(24, 5), [torch.randn(3, 7, 24), torch.randn(24, 9).T]
+    for state, result in zip(states, in_parallel(torch.clone, torch.no_grad()(layer), states, True, True), strict=True):
+        torch.testing.assert_close(result, state @ layer.weight.T + layer.bias)
 
 
 def test_a_workers_error_reaches_the_caller():

@@ -65,6 +65,11 @@ def test_a_blank_run_shows_its_cer_and_names_causes(trainer_of, dev_csv, capsys,
     assert "learning rate that is too high" in caplog.text
 
 
+def test_a_rate_that_is_far_too_high_is_named(trainer_of, caplog):
+    trainer_of(max_steps=12, learning_rate=3.0).train()
+    assert "learning rate that is too high" in caplog.text
+
+
 def test_unusable_rows_are_named_and_left_out(trainer_of, train_csv, tmp_path, caplog):
     (tmp_path / "junk.wav").write_bytes(b"not audio")
     rows = [

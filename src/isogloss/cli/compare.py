@@ -23,6 +23,8 @@ def compare(
     only: Annotated[list[str] | None, Option(metavar="SYSTEM", help="Train only this one now. Repeatable.")] = None,
     so_far: Annotated[bool, Option("--so-far", help="Train nothing, and report the finished runs.")] = False,
     keep_models: Annotated[bool, Option("--keep-models", help="Keep each model after testing it.")] = False,
+    tier: o.Tier = None,
+    channel: o.Channel = None,
     as_json: o.Json = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Train finished runs again.")] = False,
 ) -> None:
@@ -32,7 +34,7 @@ def compare(
     from isogloss.workflows.compare.summary import summarise
     from isogloss.workflows.compare.text import describe_study
 
-    listed = Study.read(study, output or study.with_name(f"{study.stem}-results"), data)
+    listed = Study.read(study, output or study.with_name(f"{study.stem}-results"), data, tier=tier, channel=channel)
     runner = Runner(listed, keep_models)
     if not so_far:
         o.quiet_libraries()

@@ -12,11 +12,12 @@ from datasets import Dataset
 from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column
+from isogloss.progress import with_progress
 
 
 def digest_rows(corpus: Dataset, names: Iterable[str], ordered: bool = True) -> str:
     """A hash of the rows' audio and of the columns `names`. File names do not count."""
-    content = [list(map(_audio, corpus)), *(column(corpus, name) for name in names)]
+    content = [list(map(_audio, with_progress(corpus, "Reading"))), *(column(corpus, name) for name in names)]
     rows = content if ordered else sorted(map(json.dumps, zip(*content, strict=True)))
     return xxhash.xxh3_128_hexdigest(json.dumps(rows).encode())
 

@@ -33,8 +33,10 @@ def confusions(references: Iterable[str], hypotheses: Iterable[str]) -> Counter[
     counts: Counter[Stretch] = Counter()
     for said, heard in zip(map(_letters, references), map(_letters, hypotheses), strict=True):
         counts.update(
-            Stretch("" if tag == "insert" else said[source], "" if tag == "delete" else heard[target])
-            for tag, source, target in Levenshtein.editops(said, heard)
+            Stretch(
+                "" if edit.tag == "insert" else said[edit.src_pos], "" if edit.tag == "delete" else heard[edit.dest_pos]
+            )
+            for edit in Levenshtein.editops(said, heard)
         )
     return counts
 

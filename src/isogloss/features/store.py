@@ -74,7 +74,7 @@ class FeatureStore:
         self, model: IsoglossModel, processor: IsoglossProcessor, precision: torch.dtype, exact: bool = False
     ) -> None:
         self._model, self._processor, self._precision, self._exact = model, processor, precision, exact
-        self._cache = TensorCache()
+        self._cache, self._warned = TensorCache(), False
         self._stop = model.frozen_stages()
         self._identity = self._identify()
         # Layers that are frozen now but will be tuned next start from the entries that their tuning will read.
@@ -106,11 +106,13 @@ class FeatureStore:
             return has_room and (not audio or self._compute(audio)[1])
 
         seconds = [sum(take.seconds / take.speed for take in batch) for batch in batches]
+        results = in_parallel(read, encode, batches, device == "cpu", repeatable=not self._exact)
         with progress_bar("Encoding", sum(seconds), delay=1, disable=not progress) as bar:
-            for kept, done in zip(in_parallel(read, encode, batches, device == "cpu"), seconds, strict=True):
+            for kept, done in zip(results, seconds, strict=True):
                 has_room &= kept
                 bar.update(min(done, bar.total - bar.n))
-        if not has_room:
+        if not has_room and not self._warned:
+            self._warned = True
             logger.warning(
                 "The cache is full, so the rest is encoded again in every epoch, which is slower. "
                 "ISOGLOSS_CACHE_GB raises its limit and ISOGLOSS_CACHE moves it."

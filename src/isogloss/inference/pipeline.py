@@ -158,7 +158,7 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         found = {one: self._decoders.language_model(DecodingOptions(), one) for one in self._decoders.languages}
         return {language: (lm, settings) for language, (lm, settings) in found.items() if lm is not None}
 
-    def _save_in(self, folder: Path, **kwargs: Any) -> None:  # type: ignore[override]
+    def _save_in(self, folder: Path, **kwargs: Any) -> None:
         """Save the model, its processor and its own n-gram models."""
         self.processor.save_pretrained(folder)
         self.model.save_pretrained(folder, **kwargs)

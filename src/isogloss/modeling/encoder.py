@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
+from threading import Lock
 from typing import Any
 
 import torch
@@ -27,6 +28,8 @@ from isogloss.modeling.w2v_bert import use_fast_layers
 from isogloss.modeling.waveform import convolve_waveform
 
 Tensor = torch.Tensor
+
+_POSITIONS_LOCK = Lock()  # The stock modules keep their last table, and batches run side by side.
 
 
 class Encoder(nn.Module):
@@ -197,7 +200,10 @@ class Encoder(nn.Module):
         return lambda state: layer(state, relative_position_embeddings=self._positions(state))
 
     def _positions(self, state: Tensor) -> Tensor | None:
-        return None if self._stack.embed_positions is None else self._stack.embed_positions(state)
+        if self._stack.embed_positions is None:
+            return None
+        with _POSITIONS_LOCK:
+            return self._stack.embed_positions(state)
 
     def _layer_arguments(self, state: Tensor, lengths: Tensor) -> dict[str, Any]:
         (batch, frames, _), config = state.shape, self.model.config

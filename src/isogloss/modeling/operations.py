@@ -19,20 +19,23 @@ Kernels = Mapping[nn.Module, Callable[[torch.Tensor], torch.Tensor]]
 _KERNELS: ContextVar[Kernels] = ContextVar("kernels", default=MappingProxyType({}))
 _NO_CTC_KERNEL = ("mps",)
 _NARROW = 16  # With this many channels or fewer, oneDNN's bfloat16 depthwise convolution can hang.
-# Torch multiplies float32 with Intel's MKL, which runs at half of oneDNN's speed on some of AMD's processors.
-_PREFER_ONEDNN = (
-    torch.backends.mkl.is_available()
-    and torch.backends.mkldnn.is_available()
-    and "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
-)
+# Torch multiplies float32 with Intel's MKL, which is slow on AMD's processors. With AVX-512, oneDNN is up to twice as
+# fast. Without it, NumPy's OpenBLAS is a third faster, but only one thread of it gets on with torch's.
+_SLOW_MKL = torch.backends.mkl.is_available() and "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
+_WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """`functional.linear`, through the faster library where no gradient is needed."""
     plain = state.device.type == "cpu" and state.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     traced = torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling()
-    if _PREFER_ONEDNN and plain and not traced:
-        return functional.linear(state.to_mkldnn(), weight, bias).to_dense()
+    if _SLOW_MKL and plain and not traced:
+        if _WIDE_VECTORS:
+            return functional.linear(state.to_mkldnn(), weight, bias).to_dense()
+        if torch.get_num_threads() == 1:
+            rows = state.detach().flatten(0, -2).numpy() @ weight.detach().numpy().T
+            result = torch.from_numpy(rows).unflatten(0, state.shape[:-1])
+            return result if bias is None else result.add_(bias)
     return functional.linear(state, weight, bias)
 
 
@@ -84,11 +87,9 @@ def depthwise_convolution(state: torch.Tensor, convolution: nn.Conv1d) -> torch.
     """Convolve over frames. Seen as a channels-last image the state needs no copy, and gets the CPU's fast kernel."""
     if convolution.groups <= _NARROW and state.device.type == "cpu":
         with torch.autocast("cpu", enabled=False):
-            weights = [
-                weight if weight is None else weight.float() for weight in (convolution.weight, convolution.bias)
-            ]
-            options = {"padding": convolution.padding, "groups": convolution.groups}
-            return functional.conv1d(state.float().transpose(1, 2), *weights, **options).transpose(1, 2).to(state)
+            weight, bias = convolution.weight.float(), None if convolution.bias is None else convolution.bias.float()
+            frames, margin = state.float().transpose(1, 2), int(convolution.padding[0])
+            return functional.conv1d(frames, weight, bias, 1, margin, 1, convolution.groups).transpose(1, 2).to(state)
     image = state.transpose(1, 2).unsqueeze(2)
     padding = (0, int(convolution.padding[0]))
     image = functional.conv2d(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 from transformers import TrainerCallback, TrainerControl, TrainerState
@@ -35,7 +36,7 @@ class CheckpointAveraging(TrainerCallback):
         self._accelerator.wait_for_everyone()
         if saved := [load_file(path) for path in _best(args, state)]:
             mean = {
-                name: (sum(one[name].double() for one in saved) / len(saved)).to(saved[0][name]) for name in saved[0]
+                name: torch.stack([one[name] for one in saved]).double().mean(0).to(saved[0][name]) for name in saved[0]
             }
             kwargs["model"].load_state_dict(mean, strict=False)
 

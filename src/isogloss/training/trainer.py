@@ -342,6 +342,8 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
             return None
         corpora = [load_corpus(source) for source in (self.train_dataset, self.eval_dataset) if source is not None]
         kind = split_kind(*corpora) if len(corpora) == 2 else "unknown-speaker"
+        if self._stream is not None and kind == "unseen-speaker":  # Only the stream's first rows were compared.
+            kind = "unknown-speaker"
         return score_examples(load_for_scoring(folder), self.examples_of(self.eval_dataset), kind)
 
 

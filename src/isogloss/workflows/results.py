@@ -16,6 +16,7 @@ from isogloss import processes
 from isogloss.corpus import split_language
 from isogloss.corpus.writers import FORMATS, TIMED_FORMATS, render
 from isogloss.corpus.writers.annotations import Slot, render_drafted_copy
+from isogloss.corpus.writers.elan import require_notes
 from isogloss.errors import IsoglossError
 from isogloss.processing.columns import column
 from isogloss.saving import replacing
@@ -62,6 +63,8 @@ class Delivery:
         texts = column(corpus, "text")
         pending = [row for row, document in enumerate(documents) if not (document and texts[row])]
         self.rows, self._documents = corpus.select(pending), dict.fromkeys(filter(None, documents))
+        for document in self._documents:
+            require_notes(Path(document))
         self._files, self._names = [files[row] for row in pending], [names[row] for row in pending]
         if folder is None and format in TIMED_FORMATS and (count := len(set(files))) > 1:
             raise IsoglossError(f"One {format} file describes one recording, and there are {count}. Pass -o FOLDER.")

@@ -97,7 +97,8 @@ def _hold_out_new(corpus: Dataset, fraction: float, history: History, required: 
 def _among(spans: Spans, corpus: Dataset) -> np.ndarray:
     if not spans:
         return np.zeros(len(corpus), dtype=bool)
-    return np.array([is_among(spans, Clip.from_row(row), row["duration"]) for row in corpus], dtype=bool)
+    rows = with_progress(corpus, "Comparing")
+    return np.array([is_among(spans, Clip.from_row(row), row["duration"]) for row in rows], dtype=bool)
 
 
 def _report_leaks(split: Split, history: History) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isogloss.corpus.readers.media import candidates, existing, locate
 from isogloss.corpus.readers.rows import Request, Row
@@ -52,7 +52,9 @@ def read_kaldi(folder: Path, request: Request) -> list[Row]:
     rows = []
     for key, entry in utterances.items():
         recording, start, end = _segment(entry, recordings) if segmented else (entry.value, None, None)
-        own = {name: table[key].value or None if key in table else None for name, table in labels.items()}
+        own: dict[str, Any] = {
+            name: table[key].value or None if key in table else None for name, table in labels.items()
+        }
         text = texts.get(key, _Entry("", entry.origin))
         rows.append(Row(text.origin, recording, _find(recording, folder), text.value, start, end, None, **own))
     return rows

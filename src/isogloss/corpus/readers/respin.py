@@ -42,7 +42,7 @@ def _is_keyed(path: Path) -> bool:
 def _row(entry: Any, origin: str, folder: Path) -> Row:
     if not isinstance(entry, dict) or not isinstance(entry.get("wav_path"), str):
         raise IsoglossError(f"{origin} has no wav_path. Give each utterance the path of its recording.")
-    fields: dict[str, Any] = {
+    fields: dict[str, Any] = {"text": ""} | {
         name: str(entry[key]).strip() for name, key in _FIELDS.items() if entry.get(key) not in (None, "")
     }
-    return Row(origin, entry["wav_path"], locate(entry["wav_path"], folder), **{"text": ""} | fields)
+    return Row(origin, entry["wav_path"], locate(entry["wav_path"], folder), **fields)

@@ -75,7 +75,8 @@ def _with_drafts(tiers: Sequence[Tier]) -> Iterator[Tier]:
     for name in dict.fromkeys(drafted):
         drafts = by_name.get(name + DRAFT_SUFFIX, Tier(name + DRAFT_SUFFIX, []))
         review = by_name.get(name + REVIEW_SUFFIX)
-        yield _filled(by_name.get(name, Tier(name, [], drafts.speaker)), drafts, review and sorted(review.segments))
+        notes = None if review is None else sorted(review.segments)
+        yield _filled(by_name.get(name, Tier(name, [], drafts.speaker)), drafts, notes)
 
 
 def _filled(own: Tier, drafts: Tier, notes: Sequence[Segment] | None) -> Tier:
@@ -119,6 +120,8 @@ def _named(tiers: Sequence[Tier], path: Path, request: Request) -> list[Tier]:
     chosen = [tier for tier in tiers if is_wanted(unicodedata.normalize("NFC", tier.name))]
     drafts = [tier.drafts for tier in tiers if tier.drafts and not any(tier is one for one in chosen)]
     chosen += [tier for tier in drafts if unicodedata.normalize("NFC", tier.name) in wanted]
+    # A recording that was drafted from nothing has no tier of the user's, and may be in a folder with files that do.
+    chosen = chosen or [tier for tier in tiers if tier.drafts and _name_parts(tier.name)[0] == "phrases"]
     if not chosen:
         raise IsoglossError(f"{path} has no tier {' or '.join(wanted)}. Choose with --tier among:{_listing(tiers)}")
     return chosen

@@ -46,7 +46,8 @@ def render_eaf(transcripts: Sequence[Transcript], recording: Path | None, destin
 
 def render_drafted_copy(path: Path, drafts: Iterable[tuple[Slot, Transcript]], destination: Path | None) -> str:
     """The ELAN file at `path`, with a new tier for the drafts of each tier that has some."""
-    document, tiers = ElanDocument.copy_of(path, destination), defaultdict(list)
+    document = ElanDocument.copy_of(path, destination)
+    tiers: defaultdict[str, list[Interval]] = defaultdict(list)
     for (tier, start, end), transcript in drafts:
         if transcript.error is None:
             tiers[tier] += find_phrases(transcript, _fits) if end is None else [whole_phrase(transcript, start, end)]

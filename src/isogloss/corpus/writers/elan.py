@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, SubElement
 from isogloss.corpus.drafts import DRAFT_SUFFIX, REVIEW_SUFFIX
 from isogloss.corpus.readers.elan import find_recording, parse_elan
 from isogloss.corpus.writers.phrases import Interval
+from isogloss.errors import IsoglossError
 
 _MEDIA_TYPES = {".wav": "audio/x-wav", ".mp4": "video/mp4", ".mpg": "video/mpeg", ".mov": "video/quicktime"}
 _SCHEMA = {
@@ -24,6 +25,18 @@ _ORDER = ("LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE"
 _INCLUDED, _ASSOCIATED = "Included_In", "Symbolic_Association"
 _TYPES = {None: "isogloss-phrase", _INCLUDED: "isogloss-part", _ASSOCIATED: "isogloss-note"}
 _LAST_ID = "lastUsedAnnotationId"
+
+
+def require_notes(path: Path) -> None:
+    """Refuse to draft again in a file that no longer shows which drafts were corrected."""
+    tiers = {tier.get("TIER_ID", ""): tier for tier in parse_elan(path).iterfind("TIER")}
+    for name, tier in tiers.items():
+        review = name.removesuffix(DRAFT_SUFFIX) + REVIEW_SUFFIX
+        if name.endswith(DRAFT_SUFFIX) and review not in tiers and "".join(tier.itertext()).strip():
+            raise IsoglossError(
+                f"{path} has lost its tier {review}, so new drafts could replace corrections on {name}. "
+                "Rename that tier to keep its text, or delete it."
+            )
 
 
 class ElanDocument:

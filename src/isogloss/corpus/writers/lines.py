@@ -26,14 +26,14 @@ def render_jsonl(transcripts: Sequence[Transcript]) -> str:
 
 
 def _record(transcript: Transcript) -> dict[str, Any]:
+    dialects = transcript.dialect_probabilities or {}
     optional = {
         "start": _rounded(transcript.start) if transcript.start or transcript.end is not None else None,
         "end": _rounded(transcript.end),
         "language": transcript.language,
         "language_probability": _rounded(transcript.language_probability),
         "dialect": transcript.dialect,
-        "dialect_probabilities": transcript.dialect_probabilities
-        and {name: _rounded(value) for name, value in transcript.dialect_probabilities.items()},
+        "dialect_probabilities": {name: _rounded(value) for name, value in dialects.items()} or None,
         "score": _rounded(transcript.score),
         "replacements": [_replacement_record(one) for one in transcript.replacements] or None,
         "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,

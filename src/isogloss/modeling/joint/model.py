@@ -71,7 +71,7 @@ class IsoglossForJointASRDialect(IsoglossModel):
     decoder: AttentionDecoder
     dropout: Dropout
 
-    def make_head(self, config: IsoglossJointConfig) -> dict[str, nn.Module | None]:  # type: ignore[override]
+    def make_head(self, config: IsoglossJointConfig) -> dict[str, nn.Module | None]:
         blocks, width, tags, ours = config.blocks, config.context_size, config.dialect_tags, config.front == "context"
         inputs = self.encoder.width if config.mix_layers else self.encoder.output_width
         feedback = None
@@ -104,14 +104,10 @@ class IsoglossForJointASRDialect(IsoglossModel):
             )
         new = len(processor.alphabet) - config.vocab_size
         super().adapt_to(processor, conditioning)
-        posterior = self.dialect_branch and self.dialect_branch.posterior
-        for module in (
-            self.decoder.embedding,
-            self.decoder.output,
-            self.text_classifier and self.text_classifier.embedding,
-        ):
+        posterior = getattr(self.dialect_branch, "posterior", None)
+        for module in (self.decoder.embedding, self.decoder.output, getattr(self.text_classifier, "embedding", None)):
             grow(module, new)
-        for module in (self.self_conditioning, posterior and posterior.embedding):
+        for module in (self.self_conditioning, getattr(posterior, "embedding", None)):
             grow(module, new, inputs=True)
 
     def learn_from(self, labels: Sequence[Sequence[int]], dialects: Sequence[int], space: int | None) -> None:
@@ -200,8 +196,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
         if config.dialect_tags:  # To whatever reads the alphabet's columns, a tag is a blank.
             blanks = torch.cat([tag_logits, logits[..., config.blank, None]], -1).logsumexp(-1, keepdim=True)
             logits = logits.index_copy(-1, lengths.new_tensor([config.blank]), blanks.to(logits.dtype))
-        shared = {"language_probabilities": language_probabilities, "fusion_weights": weights}
-        return IsoglossJointOutput(logits=logits, lengths=lengths, **shared, **outputs)
+        outputs |= {"language_probabilities": language_probabilities, "fusion_weights": weights}
+        return IsoglossJointOutput(logits=logits, lengths=lengths, **outputs)
 
     def _spell(self, state: Tensor, frames: int, lengths: Tensor, ids: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """As `spell`, for a state of steps, and with the dialects' tags in front."""

@@ -86,14 +86,16 @@ class Study:
     reading: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path, output: Path, data: Path | None = None) -> Study:
+    def read(cls, path: Path, output: Path, data: Path | None = None, **reading: Any) -> Study:
         """Check the whole file, so that no mistake waits for hours of training.
 
-        Results will go in `output`. Paths in the file count from `data`, by default its own folder.
+        Results will go in `output`. Paths in the file count from `data`, by default its own folder. `reading`
+        may give a `tier` and a `channel`, in place of those under `shared`.
         """
         content = checked(read_yaml(path), _STUDY, str(path))
         if not content.get("test") or not content.get("systems"):
             raise IsoglossError(f"{path} needs `test`, a corpus, and `systems`, with at least one name under it.")
+        content["shared"] = content.get("shared", {}) | {name: value for name, value in reading.items() if value}
         reader = _Reader(path, (data or path.parent).resolve(), output.resolve(), content)
         sources = {name: reader.source(name) for name in reader.sources}
         runs, baselines = [], {}

@@ -63,10 +63,11 @@ def _standardized(values: Tensor, unbiased: bool) -> Tensor:
 class _AnyLengthAttention(nn.MultiheadAttention):
     """Torch's own forward makes the length of the traced clip a constant. One clip, or one token, needs no mask."""
 
-    def forward(self, query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:  # type: ignore[override]
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
         parts = zip((query, key, value), self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
-        heads = (functional.linear(*part).view(1, -1, self.num_heads, self.head_dim).transpose(1, 2) for part in parts)
-        attended = functional.scaled_dot_product_attention(*heads)
+        heads = (1, -1, self.num_heads, self.head_dim)
+        query, key, value = (functional.linear(*part).view(heads).transpose(1, 2) for part in parts)
+        attended = functional.scaled_dot_product_attention(query, key, value)
         return self.out_proj(attended.transpose(1, 2).reshape(1, -1, self.embed_dim)), None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +28,7 @@ Runner = Callable[[np.ndarray], list[np.ndarray]]
 
 _CHECKED_SAMPLES = (4_321, 23_680, 77_777, 250_000)
 _TOLERANCE = 0.01  # of any probability
-_LM_FILES = "lm*.arpa"
+_LM_FILE = re.compile(r"lm(-\d+)?\.arpa")
 
 
 def export(
@@ -45,11 +46,17 @@ def export(
         require_stock_shape(name, asr.model.config)
     asr.model.set_tuning("head")
     lms, created = asr.language_models(), not output.exists()
+    files = {
+        f"lm-{language + 1}.arpa" if language else "lm.arpa": lm for language, (lm, _) in lms.items() if include_lm
+    }
+    for path in output.glob("*.arpa"):  # It may be the user's only copy, or an earlier export's training text.
+        if _LM_FILE.fullmatch(path.name) and path.name not in files:
+            raise IsoglossError(f"{path} would pass for part of this export. Move it away, or choose another -o.")
     try:
-        with staging(output, [_LM_FILES]) as folder:
+        with staging(output) as folder:
             difference = _compare(asr, (_write_onnx if format == "onnx" else _write_transformers)(asr, folder), format)
-            for language, (lm, _) in lms.items() if include_lm else ():
-                lm.save(folder / _LM_FILES.replace("*", f"-{language + 1}" if language else ""))
+            for file, lm in files.items():
+                lm.save(folder / file)
     except BaseException:
         if created:
             shutil.rmtree(output, ignore_errors=True)

@@ -67,9 +67,12 @@ if __name__ == "__main__":
     parser.add_argument("--language", choices=names)
     arguments = parser.parse_args()
     language = names.index(arguments.language) if arguments.language else -1
+    status = 0
     for path in arguments.audio:
         try:
             text = " ".join(model.hear(piece, language) for piece in pieces(read(path)))
         except (OSError, IndexError, ValueError, av.FFmpegError) as error:
-            sys.exit(f"Cannot read {path}: {error}")
+            print(f"Cannot read {path}: {error}", file=sys.stderr)
+            text, status = "", 1
         sys.stdout.buffer.write(" ".join(text.split()).encode() + b"\n")
+    sys.exit(status)

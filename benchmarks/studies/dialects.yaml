@@ -1,0 +1,20 @@
+# What do the joint model's blocks add? Run with: isogloss compare dialects.yaml --data CORPORA -o RESULTS
+test: vietnamese/test.csv
+seeds: [0]
+baseline: Base-ASR
+metric: cer
+shared:
+  train: vietnamese/train.csv
+  dev: vietnamese/dev.csv
+  model: joint
+  layers: 16
+  epochs: 12
+  greedy: true
+  arguments: {speeds: [1]}
+systems:
+  ASR-BN-ROB: {config: {system: asr-bn-rob}}
+  Base-ASR: {config: {system: base-asr}}
+  ASR-DID: {config: {system: asr-did}}
+  ASR-BN: {config: {system: asr-bn}}
+  ASR-ROB: {config: {system: asr-rob}}
+  CTC model: {model: ctc, config: {mix_layers: [11, 13, 16]}}    # the joint model's layers
