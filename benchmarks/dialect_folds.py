@@ -34,7 +34,7 @@ def probe(model, processor, corpus, folds):
 
 
 def held_out_scores(model, processor, train, held, epochs):
-    """Balanced accuracy and CER after the last epoch: the held-out speakers choose nothing."""
+    """Balanced accuracy, that of the branch alone, and CER, after the last epoch. `held` chooses nothing."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = isogloss.IsoglossTrainingArguments(
             folder, num_train_epochs=epochs, speeds=[1.0], save_strategy="no", disable_tqdm=True
@@ -43,8 +43,12 @@ def held_out_scores(model, processor, train, held, epochs):
         trainer.train()
         dialects = np.array(held["dialect"][:])
         parts = [held.select(np.flatnonzero(dialects == dialect)) for dialect in np.unique(dialects)]
-        recalls = [trainer.evaluate(part)["eval_dialect_accuracy"] for part in parts]
-        return np.mean(recalls), trainer.evaluate(held)["eval_cer"]
+
+        def accuracy():
+            return np.mean([trainer.evaluate(part)["eval_dialect_accuracy"] for part in parts])
+
+        whole, model.readout = accuracy(), None
+        return whole, accuracy(), trainer.evaluate(held)["eval_cer"]
 
 
 def main():
@@ -73,8 +77,9 @@ def main():
     for settings in args.settings:
         for number in args.only_fold or range(args.folds):
             train, held = map(corpus.select, folds[number])
-            accuracy, cer = held_out_scores(new_model(**settings), processor, train, held, args.epochs)
-            print(f"{json.dumps(settings)}, fold {number}: balanced accuracy {accuracy:.1%}, CER {cer:.1%}", flush=True)
+            scores = held_out_scores(new_model(**settings), processor, train, held, args.epochs)
+            figures = "balanced accuracy {:.1%}, branch alone {:.1%}, CER {:.1%}".format(*scores)
+            print(f"{json.dumps(settings)}, fold {number}: {figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ shared:
   greedy: true
   arguments: {speeds: [1]}
 systems:
-  ASR-BN-ROB: {config: {system: asr-bn-rob}}
   Base-ASR: {config: {system: base-asr}}
   ASR-DID: {config: {system: asr-did}}
-  ASR-BN: {config: {system: asr-bn}}
-  ASR-ROB: {config: {system: asr-rob}}
+  ASR-BN: {config: {system: asr-bn, mean_readout: false}}
+  ASR-ROB: {config: {system: asr-rob, mean_readout: false}}
+  ASR-BN-ROB: {config: {system: asr-bn-rob, mean_readout: false}}
+  default:
   CTC model: {model: ctc, config: {mix_layers: [11, 13, 16]}}    # the joint model's layers

@@ -24,6 +24,7 @@ def test_it_holds_speakers_out_and_lets_dev_data_choose_the_search(joint):
     dev = json.loads((joint / "plan.json").read_text())["dev"]
     assert (dev["kind"], dev["dialect_accuracy"]) == ("unseen-speaker", 1)
     assert json.loads((joint / "config.json").read_text())["search"] in ("ctc", "joint")
+    assert pipeline(joint).model.readout.weight.any()
 
 
 def test_a_row_without_a_speaker_does_not_stop_a_split_by_speaker(dialects_csv, tmp_path):

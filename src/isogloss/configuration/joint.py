@@ -61,8 +61,9 @@ class IsoglossJointConfig(IsoglossConfig):
         dialects: Spelled as in the corpus.
         front: What takes the mix to 25 steps a second. "context" is the CTC model's context layers, and gives 50 frames
             of logits a second. "conv2d" is the paper's two convolutions, and gives 25.
-        remove_mean: Take each utterance's mean from the mix before "context", as "conv2d" always does. The mean says
-            more about the voice and the microphone than about the dialect.
+        remove_mean: Take each utterance's mean from the mix before "context", as "conv2d" always does. It makes
+            voices and microphones easy to learn by heart.
+        mean_readout: Add a linear reading of that mean to the dialect branch's logits. `IsoglossTrainer` fits it.
         projection_size: The width that "conv2d" starts from.
         time_warp: The frames by which "conv2d" may warp time in training.
         channel_masks, channel_mask_width: The number and the greatest width of its masks over channels.
@@ -99,6 +100,7 @@ class IsoglossJointConfig(IsoglossConfig):
     dialects: list[str] | None = None
     front: str = "context"
     remove_mean: bool = True
+    mean_readout: bool = True
     projection_size: int = 80
     time_warp: int = 5
     channel_masks: int = 2

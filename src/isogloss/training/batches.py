@@ -22,7 +22,7 @@ from isogloss.progress import with_progress
 
 @dataclass(frozen=True)
 class Example:
-    """An utterance: its audio at each speed, its normalised text, its ids, its row, and two labels' ids."""
+    """An utterance: its audio at each speed, its normalised text, its ids, its row, and its labels."""
 
     takes: tuple[Take, ...]
     text: str
@@ -30,6 +30,7 @@ class Example:
     origin: str
     language: int = 0
     dialect: int = -1
+    speaker: str | None = None
 
     @property
     def seconds(self) -> float:
@@ -61,7 +62,7 @@ def make_examples(
         takes = tuple(Take(clip, seconds, speed) for speed in (fitting if fitting and not language else [1.0]))
         named = config.identified_dialects and row.get("dialect")
         dialect = find_label(named, config.identified_dialects, "dialect", row["origin"]) if named else -1
-        examples.append(Example(takes, text, labels, row["origin"], language, dialect))
+        examples.append(Example(takes, text, labels, row["origin"], language, dialect, row.get("speaker")))
     return examples
 
 

@@ -39,6 +39,7 @@ from isogloss.training.card import DevScores
 from isogloss.training.checkpoints import CheckpointingTrainer, describe_run
 from isogloss.training.optimizer import parameter_groups
 from isogloss.training.publishing import PublishingTrainer
+from isogloss.training.readout import fit_readout
 from isogloss.training.rows import (
     Checked,
     NothingUsable,
@@ -136,6 +137,8 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         self.recognizer.history = replace(self.recognizer.history, curve=self._curve())
         if self.concludes:
+            if (readout := getattr(self.recognizer, "readout", None)) is not None:
+                fit_readout(readout, train, dev, self._run_on)
             self._conclude(train, has_dev=bool(dev))
         return output
 
@@ -310,6 +313,10 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
                 right["decoder_accuracy"] += (torch.arange(int(hits[1])) < int(hits[0])).tolist()
         accuracies = {name: float(np.mean(outcomes)) for name, outcomes in right.items() if outcomes}
         return [ids[index] for index in range(len(ids))], total / max(labels, 1), accuracies
+
+    def _run_on(self, examples: list[Example]) -> list[int]:
+        self._frame_ids(loader := self._scoring_loader(examples))
+        return [index for items in loader.batch_sampler for index, _ in items]
 
     def _show(self, name: str, examples: list[Example], hypotheses: list[str]) -> dict[str, Any]:
         scores = score([example.text for example in examples], hypotheses)

@@ -30,6 +30,7 @@ config:
   ctc_weight: 0.3
   dialect_weight: 5
   balance_dialects: false
+  mean_readout: false
   search: joint
 arguments:
   learning_rate: 0.002

@@ -19,7 +19,7 @@ from isogloss.modeling.ctc import IsoglossOutput
 from isogloss.modeling.joint import losses
 from isogloss.modeling.joint.conformer import Conformer
 from isogloss.modeling.joint.decoder import AttentionDecoder
-from isogloss.modeling.joint.dialect import DialectBranch, TextClassifier, learn_subwords
+from isogloss.modeling.joint.dialect import DialectBranch, MeanReadout, TextClassifier, learn_subwords
 from isogloss.modeling.joint.front import ConvolutionFront
 from isogloss.modeling.joint.layers import AttentionEncoder
 from isogloss.modeling.operations import Dropout, emitted_share, frame_mask, grow, masked_mean
@@ -64,6 +64,7 @@ class IsoglossForJointASRDialect(IsoglossModel):
     front: ConvolutionFront | None
     conformer: Conformer
     dialect_branch: DialectBranch | None
+    readout: MeanReadout | None
     text_classifier: TextClassifier | None
     feedback: AttentionEncoder | None
     self_conditioning: nn.Linear | None
@@ -74,7 +75,7 @@ class IsoglossForJointASRDialect(IsoglossModel):
     def make_head(self, config: IsoglossJointConfig) -> dict[str, nn.Module | None]:
         blocks, width, tags, ours = config.blocks, config.context_size, config.dialect_tags, config.front == "context"
         inputs = self.encoder.width if config.mix_layers else self.encoder.output_width
-        feedback = None
+        branched, feedback = blocks.identifies and not blocks.tagged, None
         if blocks.feeds_back:
             joined = width + config.dialect_size
             projection = (BranchOutput if config.feedback_residual else nn.Linear)(joined, width)
@@ -85,7 +86,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
             "front": None if ours else ConvolutionFront(config, inputs),
             "conformer": Conformer(config),
             "self_conditioning": nn.Linear(tags + config.vocab_size, width) if blocks.intermediate == "text" else None,
-            "dialect_branch": DialectBranch(config) if blocks.identifies and not blocks.tagged else None,
+            "dialect_branch": DialectBranch(config) if branched else None,
+            "readout": MeanReadout(inputs, len(config.dialects or ())) if branched and config.mean_readout else None,
             "text_classifier": TextClassifier(config) if blocks.roberta == "text" else None,
             "feedback": feedback,
             "dropout": Dropout(config.dropout if ours else 0),
@@ -142,10 +144,10 @@ class IsoglossForJointASRDialect(IsoglossModel):
         config, inputs = self.config, input_features if input_values is None else input_values
         mixed, lengths, weights = self.encode(inputs, attention_mask, prefix, output_fusion_weights, kwargs)
         language_ids = self.language_ids_of(language, language_ids, lengths)
-        frames, middle = mixed.shape[1], []
+        frames, middle, means = mixed.shape[1], [], masked_mean(mixed.float(), lengths)
         if self.context is not None:
             if config.remove_mean:
-                mixed = mixed - masked_mean(mixed, lengths)[:, None]
+                mixed = mixed - means[:, None].to(mixed.dtype)
             state, *middle = self.context.steps(mixed, lengths, self.training and config.middle_loss_weight > 0)
             steps = (lengths + 1) // 2
         else:
@@ -190,6 +192,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
                 parts["dialect"] = losses.dialect_loss(dialect_logits, dialect_ids, config)
             outputs |= self._weighted(parts, len(lengths) if num_items_in_batch is None else num_items_in_batch)
         if dialect_logits is not None:
+            if self.readout is not None:
+                dialect_logits = self.readout(means, dialect_logits)
             outputs["dialect_probabilities"] = dialect_logits.detach().float().softmax(-1)
         elif config.dialect_tags and not self.training:
             outputs["dialect_probabilities"] = self._first_token(all_logits, lengths, memory, steps)

@@ -1,0 +1,82 @@
+"""Fitting the joint model's reading of the dialect from an utterance's mean features."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from itertools import chain, zip_longest
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+
+from isogloss.modeling.joint.dialect import MeanReadout
+from isogloss.training.batches import Example
+
+_MOST_ROWS = 2000
+_INVERSE_PENALTY = 0.005
+_BRANCH_WEIGHTS = (0.0, 0.03, 0.1, 0.3, 1.0)
+_UNCHECKED_BRANCH_WEIGHT = 0.1  # The branch is about ten times as sure of itself, so this is an equal say.
+
+Runner = Callable[[list[Example]], Sequence[int]]
+"""Runs the model on examples, and returns their indices in the order that it took them."""
+
+
+def fit_readout(readout: MeanReadout, train: Sequence[Example], dev: Sequence[Example], run: Runner) -> None:
+    """A logistic regression in which each dialect counts the same, and each speaker within it.
+
+    The branch gets the weight that gives the dev set the lowest loss. Rows that lack a dialect change nothing.
+    """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    train, dev, dialects = _sample(train), _sample(dev), len(readout.bias)
+    if len({example.dialect for example in train}) < dialects:
+        return
+    means, _ = _inputs(readout, train, run)
+    scaler = StandardScaler().fit(means)
+    labels = [example.dialect for example in train]
+    fitted = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300).fit(scaler.transform(means), labels, _weights(train))
+    weight = fitted.coef_ / scaler.scale_
+    bias = fitted.intercept_ - weight @ scaler.mean_
+    if dialects == 2:  # There is then one row, for the second dialect.
+        weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2
+    share = _UNCHECKED_BRANCH_WEIGHT
+    if len({example.dialect for example in dev}) > 1:
+        means, branch = _inputs(readout, dev, run)
+        own, truth, weights = means @ weight.T + bias, [example.dialect for example in dev], _weights(dev)
+        share = max(_BRANCH_WEIGHTS, key=lambda w: weights @ log_softmax(own + w * branch, 1)[range(len(dev)), truth])
+    for buffer, value in ((readout.weight, weight), (readout.bias, bias), (readout.branch_weight, share)):
+        buffer.copy_(torch.as_tensor(value))
+
+
+def _voice(example: Example) -> tuple[int, str]:
+    return example.dialect, example.speaker or example.takes[0].fingerprint
+
+
+def _sample(examples: Sequence[Example]) -> list[Example]:
+    """Those with a dialect, taken in turn from each dialect and each of its speakers."""
+    groups: defaultdict[int, defaultdict[str, list[Example]]] = defaultdict(lambda: defaultdict(list))
+    for example in examples:
+        if example.dialect >= 0:
+            groups[example.dialect][_voice(example)[1]].append(example)
+    return _in_turn([_in_turn(list(voices.values())) for voices in groups.values()])[:_MOST_ROWS]
+
+
+def _in_turn(groups: list[list[Example]]) -> list[Example]:
+    return list(filter(None, chain.from_iterable(zip_longest(*groups))))
+
+
+def _weights(examples: list[Example]) -> np.ndarray:
+    rows = Counter(map(_voice, examples))
+    voices = Counter(dialect for dialect, _ in rows)
+    weights = np.array([1 / rows[_voice(example)] / voices[example.dialect] for example in examples])
+    return weights / weights.mean()
+
+
+def _inputs(readout: MeanReadout, examples: list[Example], run: Runner) -> list[np.ndarray]:
+    """Each example's mean features, and the branch's logits."""
+    given: list[tuple[torch.Tensor, ...]] = []
+    with readout.register_forward_pre_hook(lambda _, inputs: given.append(inputs)):
+        order = np.argsort(run(examples))
+    return [torch.cat(parts).cpu().double().numpy()[order] for parts in zip(*given, strict=True)]
