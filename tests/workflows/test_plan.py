@@ -27,6 +27,12 @@ def test_more_time_or_speed_buys_depth():
     assert make_plan(replace(SMALL, utterance_seconds=20), FAST_CPU).layers < make_plan(SMALL, FAST_CPU).layers
 
 
+def test_dialects_get_depth_before_speeds():
+    job = replace(SMALL, max_minutes=20)
+    plain, joint = make_plan(job, LAPTOP), make_plan(replace(job, needs_depth=True), LAPTOP)
+    assert joint.layers > plain.layers and len(joint.speeds) < len(plain.speeds)
+
+
 @pytest.mark.parametrize("tune", ["head", "lora", "full"])
 @pytest.mark.parametrize("job", [SMALL, LARGE])
 @pytest.mark.parametrize("hardware", [LAPTOP, FAST_CPU, GPU])

@@ -177,8 +177,9 @@ def make_plan(job: Job, hardware: Hardware) -> Plan:
     for plan in _candidates(job, hardware, None if job.reproducible else minutes):
         costs, epochs = plan_costs(plan, job, hardware), plan.epochs or math.inf
         free = available - costs.fixed
-        # Training gets half of the time if it can use that much, and never fewer epochs than it takes to learn.
-        training = min(epochs * costs.epoch, max(free / 2, _ENOUGH_EPOCHS * costs.epoch))
+        # Training gets its share of the time if it can use that much, and never fewer epochs than it takes to learn.
+        wanted = free / 4 if job.needs_depth and plan.speeds == _OWN_SPEED else free / 2
+        training = min(epochs * costs.epoch, max(wanted, _ENOUGH_EPOCHS * costs.epoch))
         if costs.encoding + training <= free and costs.cache_bytes <= job.cache_bytes:
             return plan
     if job.reproducible:
