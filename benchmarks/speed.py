@@ -95,7 +95,7 @@ def transcription(options, corpus, inputs, folder):
         rows.python("stock pipeline", "stock_pipeline", options.model, one.table)
         rows.command("command", *command, options.model, one.table)
         rows.command("command, `--int8`, converting", *command, options.model, one.table, "--int8")
-        for precision in ("float32", "int8", "bfloat16"):
+        for precision in dict.fromkeys(["float32", "int8", Hardware.detect(measure=False).precision]):
             rows.python(f"pipeline, {precision}", "our_pipeline", options.model, one.table, precision)
 
 

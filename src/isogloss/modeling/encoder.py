@@ -96,11 +96,11 @@ class Encoder(nn.Module):
         return [module for module in modules if module is not None]
 
     def matrices(self) -> list[nn.Linear | nn.Conv1d]:
-        """The layers that do nearly all of the arithmetic, each through `product`."""
+        """The layers' matrices, each applied through `product`. Coarse steps in the front's would cost words."""
         modules = list(self.layers.modules())
         linear = [one for one in modules if isinstance(one, Linear)]
-        if self.family.inputs == "waveform":  # The first reads samples, whose fine steps matter.
-            return [*(layer.conv for layer in self.model.feature_extractor.conv_layers[1:]), *linear]
+        if self.family.inputs == "waveform":
+            return list(linear)
         pointwise = [one for one in modules if isinstance(one, nn.Conv1d) and one.kernel_size == (1,)]
         return [*pointwise, *linear]
 
