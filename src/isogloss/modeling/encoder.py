@@ -24,7 +24,7 @@ from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from isogloss.configuration.families import family_of
 from isogloss.modeling.operations import Linear, frame_mask
-from isogloss.modeling.w2v_bert import use_fast_layers
+from isogloss.modeling.w2v_bert import ChannelsLastConvolution, use_fast_layers
 from isogloss.modeling.waveform import convolve_waveform
 
 Tensor = torch.Tensor
@@ -52,9 +52,17 @@ class Encoder(nn.Module):
             model.feature_extractor._freeze_parameters()
         if config.model_type == "wav2vec2-bert":
             use_fast_layers(model)
+        for module in getattr(self._stack, "pos_conv_embed", nn.Identity()).modules():
+            if isinstance(module, nn.Conv1d):
+                # The same zeros, added beforehand: oneDNN's fast kernel declines so wide a margin.
+                module.padding_mode = "constant"  # type: ignore[assignment]
         for module in self.layers.modules():
             if type(module) is nn.Linear:
                 module.__class__ = Linear
+        for weight in model.parameters():
+            # Older safetensors files are mapped at odd addresses, and NumPy would copy such a matrix at every use.
+            if weight.data_ptr() % weight.element_size():
+                weight.data = weight.data.clone()
 
     @property
     def layers(self) -> nn.ModuleList:
@@ -97,12 +105,13 @@ class Encoder(nn.Module):
 
     def matrices(self) -> list[nn.Linear | nn.Conv1d]:
         """The layers' matrices, each applied through `product`. Coarse steps in the front's would cost words."""
-        modules = list(self.layers.modules())
-        linear = [one for one in modules if isinstance(one, Linear)]
-        if self.family.inputs == "waveform":
-            return list(linear)
-        pointwise = [one for one in modules if isinstance(one, nn.Conv1d) and one.kernel_size == (1,)]
-        return [*pointwise, *linear]
+        found: list[nn.Linear | nn.Conv1d] = []
+        for module in self.layers.modules():
+            if isinstance(module, Linear):
+                found.append(module)
+            elif isinstance(module, ChannelsLastConvolution):
+                found += [module.pointwise_conv1, module.pointwise_conv2]
+        return found
 
     def train_from(self, stage: int | None) -> None:
         """Put the stages from `stage` on in training mode and those before it in evaluation mode; with `None`, all.

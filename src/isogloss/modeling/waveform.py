@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from isogloss.modeling.operations import linear, matrix_of, product
+from isogloss.modeling.operations import linear, matrix_of
 
 Tensor = torch.Tensor
 
@@ -26,7 +26,9 @@ def convolve_waveform(extractor: Any, clip: Tensor) -> Tensor:
     if clip.device.type != "cpu" or torch.jit.is_tracing():
         return extractor(clip).transpose(1, 2)
     layers, samples = extractor.conv_layers, clip[0, :, None]
-    products: list[Callable[[Tensor], Tensor]] = [partial(product, layer.conv) for layer in layers]
+    products: list[Callable[[Tensor], Tensor]] = [
+        partial(linear, weight=matrix_of(layer.conv), bias=layer.conv.bias) for layer in layers
+    ]
     if isinstance(norm := getattr(layers[0], "layer_norm", None), nn.GroupNorm):
         products[0] = _normalised(layers[0].conv, norm, _windows(samples, layers[0].conv))
     hop, reach = math.prod(layer.conv.stride[0] for layer in layers), 1
