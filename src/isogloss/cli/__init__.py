@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -69,6 +71,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would give a redirected transcript a legacy code page.
     # Torch's threads spin while they wait for each other. If another program takes a core, long spins stall them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # The libraries leave a million lasting objects. Searching them for garbage, while importing and at exit, takes 1 s.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     logger, handler = logging.getLogger("isogloss"), _Messages()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -85,7 +85,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     keys_to_ignore_at_inference: ClassVar = ["lengths", "language_probabilities", "fusion_weights"]
     mixed_depths: ClassVar[tuple[float, ...]] = (1 / 3, 2 / 3, 1)
 
-    encoder_config: dict | PreTrainedConfig | None = None
+    encoder_config: PreTrainedConfig | dict | None = None  # Checking the other order prints the config, slowly.
     encoder_name: str | None = None
     vocab_size: int = 32
     pad_token_id: int | None = 0
