@@ -131,25 +131,6 @@ def test_text_too_long_for_its_audio_leaves_the_loss_finite(new_model):
     assert loss > 0 and all(weight.grad.isfinite().all() for weight in model.lm_head.parameters())
 
 
-def test_the_loss_moves_to_the_cpu_where_a_device_lacks_it(monkeypatch):
-    class Elsewhere(torch.Tensor):
-        """Claims to be on Apple's GPU, and records where it is sent."""
-
-        device = torch.device("mps")
-
-        def to(self, device):
-            moves.append(torch.device(device).type)
-            return self.as_subclass(torch.Tensor)
-
-    moves, scores, labels = [], torch.randn(1, 6, 4), torch.tensor([[1, 2]])
-    expected = operations.ctc_loss(scores, torch.tensor([6]), labels, 0, 1)
-    seen = []
-    monkeypatch.setattr(operations.functional, "ctc_loss", lambda *args, **_: seen.append(args) or 1 / 0)
-    with pytest.raises(ZeroDivisionError):  # Going back to the device is beyond this computer.
-        operations.ctc_loss(scores.as_subclass(Elsewhere), torch.tensor([6]), labels, 0, 1)
-    assert moves == ["cpu"] and {tensor.device.type for tensor in seen[0][:4]} == {"cpu"} and expected.isfinite()
-
-
 def test_a_new_letter_grows_the_head_and_keeps_its_rows(new_model):
     model, processor = new_model()
     before = logits(model, processor, noise(1))[0]

@@ -13,7 +13,8 @@ from transformers.utils import ModelOutput, can_return_tuple
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.modeling.base import IsoglossModel, Languages, keeps_corpus_columns
 from isogloss.modeling.context import ContextLayers, LayerMix
-from isogloss.modeling.operations import Dropout, ctc_loss
+from isogloss.modeling.ctc_loss import ctc_loss
+from isogloss.modeling.operations import Dropout
 
 Tensor = torch.Tensor
 

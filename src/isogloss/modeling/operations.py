@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,12 +11,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-logger = logging.getLogger(__name__)
-
 Kernels = Mapping[nn.Module, Callable[[torch.Tensor], torch.Tensor]]
 
 _KERNELS: ContextVar[Kernels] = ContextVar("kernels", default=MappingProxyType({}))
-_NO_CTC_KERNEL = ("mps",)
 _NARROW = 16  # With this many channels or fewer, oneDNN's bfloat16 depthwise convolution can hang.
 # Torch multiplies float32 with Intel's MKL, which is slow on AMD's processors. With AVX-512, oneDNN is up to twice as
 # fast. Without it, NumPy's OpenBLAS is a third faster, but only one thread of it gets on with torch's.
@@ -144,31 +140,3 @@ def mask_time(state: torch.Tensor, share: float, length: int) -> torch.Tensor:
     starts = torch.rand(batch, 1, frames + length - 1, device=state.device) < 1 - (1 - share) ** (1 / length)
     masked = functional.max_pool1d(starts.float(), length, stride=1)
     return state * (1 - masked).transpose(1, 2).to(state.dtype)
-
-
-def ctc_loss(
-    logits: torch.Tensor,
-    lengths: torch.Tensor,
-    labels: torch.Tensor,
-    blank: int,
-    total_labels: torch.Tensor | int | None = None,
-) -> torch.Tensor:
-    """The loss summed over the batch and divided by `total_labels`, by default the batch's own.
-
-    An item with more labels than its frames can hold adds nothing, and is named in a warning.
-    """
-    device = "cpu" if logits.device.type in _NO_CTC_KERNEL else logits.device
-    log_probabilities = logits.float().log_softmax(-1).transpose(0, 1).to(device)
-    real = labels >= 0
-    targets, target_lengths = labels[real].to(device), real.sum(-1).to(device)
-    needed = real.sum(-1) + (real[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(-1)
-    for item in (needed > lengths).nonzero()[:, 0].tolist():
-        logger.warning(
-            f"Item {item + 1} of a batch needs {needed[item]} frames for its text and has {lengths[item]}, so it is "
-            "not learned. Its speech is too fast for the model, or its text is wrong. IsoglossTrainer names such rows."
-        )
-    loss = functional.ctc_loss(
-        log_probabilities, targets, lengths.to(device), target_lengths, blank, reduction="sum", zero_infinity=True
-    )
-    count = torch.as_tensor(len(targets) if total_labels is None else total_labels, device=logits.device)
-    return loss.to(logits.device) / count.clamp(min=1)

@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional
 
 from isogloss.configuration.joint import IsoglossJointConfig
+from isogloss.modeling.ctc_loss import ctc_loss
 from isogloss.modeling.joint.decoder import AttentionDecoder
-from isogloss.modeling.operations import ctc_loss
 
 Tensor = torch.Tensor
 
