@@ -5,14 +5,13 @@ python benchmarks/adapters.py CORPUS [--encoder NAME]
 
 import argparse
 import json
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 
 import torch
+from processes import measure
 from transformers import AutoModelForCTC
 
 from isogloss import IsoglossCollator, IsoglossForCTC, IsoglossProcessor, load_corpus, pipeline
@@ -75,7 +74,7 @@ def time_steps(corpus, encoder, count):
     backbone = sum(weight.numel() for name, weight in model.named_parameters() if is_backbone(name))
     adapters = sum(weight.numel() for name, weight in trained.items() if ".adapters." in name)
     seconds = median_seconds(step, 3)
-    return [seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, count and adapters / backbone]
+    return [seconds, count and adapters / backbone]
 
 
 def time_swap(corpus, encoder):
@@ -110,12 +109,12 @@ if options.part in (None, "swap"):
 if options.part is None:
     stock_seconds = None
     for system, count in SYSTEMS.items():  # Each in a process of its own, for its peak memory.
-        output = subprocess.run([sys.executable, *sys.argv, "--part", str(count)], stdout=subprocess.PIPE, check=True)
-        seconds, gigabytes, share = json.loads(output.stdout)
+        run = measure(*sys.argv, "--part", count)
+        seconds, share = json.loads(run.output)
         stock_seconds = stock_seconds or seconds
         print(
             f"{system}: {seconds:.2f} s a step ({stock_seconds / seconds:.1f} times), "
-            f"{gigabytes:.1f} GB, adapters {share:.2%}"
+            f"{run.gigabytes:.1f} GB, adapters {share:.2%}"
         )
 elif options.part != "swap":
     print(json.dumps(time_steps(load_corpus(options.corpus), options.encoder, int(options.part))))

@@ -10,7 +10,7 @@ import time
 import torch
 
 from isogloss import load_corpus, pipeline
-from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.batching import pass_batches
 from isogloss.inference.joint_search import BEAM_WIDTH, CTC_WEIGHT, joint_search
 from isogloss.inference.prefix_scores import PrefixScorer
 from isogloss.processing.audio import Clip
@@ -54,7 +54,7 @@ def main():
     clips = [Clip.from_row(row) for row in corpus.take(min(options.rows, len(corpus)))]
     decoder, edge = asr.model.decoder, asr.model.config.dialect_tags + asr.model.config.blank
     batched = plain = same = 0
-    for batch in length_batches([clip.duration() for clip in clips], pass_seconds("cpu")):
+    for batch in pass_batches([clip.duration() for clip in clips], "cpu"):
         out = asr.model(**asr.processor([clips[index] for index in batch], return_tensors="pt"))
         began = time.perf_counter()
         ours = joint_search(decoder, out.memory, out.memory_lengths, out.search_logits, out.lengths, edge)

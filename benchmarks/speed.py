@@ -1,14 +1,16 @@
 """Time isogloss through each interface beside its peer, on a small and a large part of an English corpus.
 
-    python benchmarks/speed.py CORPUS [--minutes 0.3 3] [--only PART] [--joint MODEL]
+    python benchmarks/speed.py CORPUS [--minutes 0.3 3] [--only PART]
 
 Every figure is from a process of its own, on the same threads and from an empty cache. "Work" leaves out imports and
-loading. The parts after `training` run the other scripts of this folder, and need the peers in requirements.txt.
+loading. The parts after `commands` run the other scripts of this folder, and need the peers in requirements.txt.
+Those that need other data run when it is given.
 """
 
 import argparse
 import csv
 import json
+import string
 import subprocess
 import sys
 import tempfile
@@ -112,11 +114,34 @@ def encoding(options, corpus, inputs, folder):
         rows.python(f"pipeline, {precision}", "our_encoder", options.encoder, one.table, options.layers, precision)
 
 
-def training(options, corpus, inputs, folder):
+def tuning(options, corpus, inputs, folder):
     one = Input(corpus, folder, options.training_minutes)
     rows = Rows("Full fine-tuning, 2 epochs", one.seconds, folder)
     rows.python("stock `Trainer`", "stock_training", options.model, one.table, 2)
     rows.python("`IsoglossTrainer`", "our_training", options.model, one.table, 2)
+
+
+def commands(options, corpus, inputs, folder):
+    """The commands that have no whole program as a peer. Other scripts time their cores beside one."""
+
+    def run(job, seconds, *arguments):
+        Rows(job, seconds, folder).command("command", "-m", "isogloss", *arguments)
+
+    generator, model = np.random.default_rng(0), options.model
+    for count in (1000, 10_000):
+        names = ("".join(generator.choice(list(string.ascii_lowercase), 8)) for _ in range(count))
+        (hotwords := folder / "hotwords.txt").write_text("\n".join(names))
+        arguments = [model, inputs[0].table, "--hotwords", hotwords]
+        run(f"`transcribe`, {count:,} hotwords", inputs[0].seconds, "transcribe", *arguments)
+    for one in inputs:
+        for name in ("evaluate", "align"):
+            run(f"`{name}`", one.seconds, name, model, one.table)
+    run("`lm`", 0, "lm", options.corpus, "-o", folder / "lm.arpa")
+    halves = [Input(corpus.shard(2, half), Path(tempfile.mkdtemp(dir=folder)), options.minutes[-1]) for half in (0, 1)]
+    encoder = ["--encoder", options.encoder, "--layer", options.layers]
+    run("`donors`, by sound", sum(half.seconds for half in halves), "donors", *(h.table for h in halves), *encoder)
+    for form in ("onnx", "transformers"):
+        run(f"`export` to {form}", 0, "export", model, "--format", form, "-o", folder / form)
 
 
 def other_scripts(options, folder):
@@ -130,7 +155,15 @@ def other_scripts(options, folder):
         "long_recording": [*pair, "--minutes", 3, 30],
         "scale": [],
     }
-    return scripts | ({"joint_search": [options.joint, options.corpus]} if options.joint else {})
+    if options.joint:
+        scripts["joint_search"] = [options.joint, options.corpus]
+    if options.word_times:
+        scripts["alignment"] = [*options.word_times, "--cache", folder / "logits"]
+    if options.word_lists:
+        scripts["donors"] = ["--xpos", options.word_lists[0], "--asjp", options.word_lists[1]]
+    if options.train:
+        scripts["training"] = [*options.train, "-o", folder / "models"]
+    return scripts
 
 
 def main():
@@ -143,12 +176,15 @@ def main():
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument("--layers", type=int, default=6)
     parser.add_argument("--joint", metavar="MODEL", help="a joint model, to time its search")
+    parser.add_argument("--word-times", nargs=3, metavar=("MODEL", "CORPUS", "TIMES"), help="to time alignment")
+    parser.add_argument("--word-lists", nargs=2, metavar=("XPOS", "ASJP"), help="to time donors by vocabulary")
+    parser.add_argument("--train", nargs=3, metavar=("TRAIN", "DEV", "TEST"), help="to time `isogloss train`")
     options = parser.parse_args()
     corpus = load_corpus(options.corpus)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         own, scripts = (
-            {part.__name__: part for part in (start, transcription, encoding, training)},
+            {part.__name__: part for part in (start, transcription, encoding, tuning, commands)},
             other_scripts(options, folder),
         )
         if unknown := set(options.only or ()) - {*own, *scripts}:

@@ -48,7 +48,6 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache:
             command = ["train", arguments.train, "--dev", arguments.dev, "-o", model, "--seed", seed, "--overwrite"]
             run = measure("-m", "isogloss", *command, *options, ISOGLOSS_CACHE=cache)
-        # In a process of its own, so that this one stays small: a child's peak memory starts from its parent's.
         greedy, default = map(json.loads, measure("-c", SCORE, model, arguments.test).output.splitlines())
         plan = json.loads((model / "plan.json").read_text())
         cells = [seed, plan["layers"], round(plan["epochs_run"]), f"{run.seconds / 60:.1f}", f"{run.gigabytes:.1f}"]

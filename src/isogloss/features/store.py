@@ -17,7 +17,7 @@ import xxhash
 from datasets import Dataset
 
 from isogloss.errors import IsoglossError
-from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.batching import pass_batches
 from isogloss.features.cache import TensorCache, digest_tensors
 from isogloss.features.workers import MOST_WORKERS, in_parallel
 from isogloss.modeling.adapters import ATTRIBUTE, attached
@@ -127,8 +127,8 @@ class FeatureStore:
         """
 
         def batched(takes: Sequence[Take]) -> list[list[Take]]:
-            durations, seconds = [take.seconds / take.speed for take in takes], pass_seconds(self._model.device.type)
-            return [[takes[index] for index in batch] for batch in length_batches(durations, seconds)]
+            durations = [take.seconds / take.speed for take in takes]
+            return [[takes[index] for index in batch] for batch in pass_batches(durations, self._model.device.type)]
 
         lacking = {take for take in takes if self._key(take) not in self._cache}
         batches = [batch for batch in batched(takes) if not lacking.isdisjoint(batch)]

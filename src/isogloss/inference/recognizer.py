@@ -14,7 +14,7 @@ import torch
 
 from isogloss.decoding.decoder import Decoder
 from isogloss.errors import IsoglossError
-from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.batching import pass_batches, pass_seconds
 from isogloss.features.store import FeatureStore, Take
 from isogloss.features.workers import in_parallel
 from isogloss.inference.joining import join_frames, join_logits, join_transcripts
@@ -194,7 +194,7 @@ class Recognizer:
         device = self.model.device.type
         # Fusion weights are recorded in the model, and autocast holds only in the caller's thread.
         side_by_side = device == "cpu" and not (with_weights or torch.is_autocast_enabled(device))
-        batches = _batches(self._parts(sources, repeat(None) if languages is None else languages), pass_seconds(device))
+        batches = _batches(self._parts(sources, repeat(None) if languages is None else languages), device)
 
         def prepare(batch: _Batch) -> tuple[_Batch, Any]:
             return batch, self._inputs([part.samples for part in batch.parts], with_weights) if batch.parts else None
@@ -244,10 +244,10 @@ class Recognizer:
                 yield _Part(item, source, error=error)
 
 
-def _batches(parts: Iterable[_Part], seconds: float) -> Iterator[_Batch]:
-    for window in _windows(parts, _PASSES_PER_WINDOW * seconds):
+def _batches(parts: Iterable[_Part], device: str) -> Iterator[_Batch]:
+    for window in _windows(parts, _PASSES_PER_WINDOW * pass_seconds(device)):
         spoken = [part for part in window if part.samples is not None]
-        *first, last = length_batches([part.length / SAMPLING_RATE for part in spoken], seconds) or [[]]
+        *first, last = pass_batches([part.length / SAMPLING_RATE for part in spoken], device) or [[]]
         yield from (_Batch([spoken[index] for index in batch], []) for batch in first)
         yield _Batch([spoken[index] for index in last], window)
 

@@ -23,7 +23,7 @@ from isogloss.corpus.splits import split_kind
 from isogloss.corpus.streams import stretches
 from isogloss.errors import IsoglossError
 from isogloss.evaluation.metrics import score
-from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.batching import pass_batches
 from isogloss.features.store import FeatureStore, Take
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.language import PREDICT
@@ -265,7 +265,7 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
     def _scoring_loader(self, examples: list[Example]) -> CachedLoader:
         if not self.is_in_train:
             self._store = None
-        batches = length_batches([example.seconds for example in examples], pass_seconds(self.args.device.type))
+        batches = pass_batches([example.seconds for example in examples], self.args.device.type)
         return CachedLoader(examples, self._features(), [[(index, 0) for index in batch] for batch in batches])
 
     # Scoring

@@ -11,7 +11,7 @@ import torch
 
 from isogloss.configuration.checkpoints import read_config
 from isogloss.configuration.families import check_depth, convolutions, depth_of, family_of
-from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.batching import pass_batches
 from isogloss.features.store import FeatureStore, Take, bare_encoder
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.audio import SAMPLING_RATE
@@ -62,7 +62,7 @@ class Embeddings:
             for index in wanted:
                 by_row[found.rows[index]].append(index)
             rows = sorted(by_row)
-            for batch in length_batches([takes[row].seconds for row in rows], pass_seconds(self.model.device.type)):
+            for batch in pass_batches([takes[row].seconds for row in rows], self.model.device.type):
                 prefix = self.store.batch([takes[rows[place]] for place in batch])
                 states = prefix[f"tap_{self.layer}"].float().numpy()
                 for place, state, frames in zip(batch, states, prefix["lengths"].tolist(), strict=True):

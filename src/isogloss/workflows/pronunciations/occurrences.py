@@ -16,7 +16,7 @@ from datasets import Dataset
 
 from isogloss.decoding.alignment import align
 from isogloss.errors import IsoglossError
-from isogloss.features.batching import length_batches, pass_seconds
+from isogloss.features.batching import pass_batches
 from isogloss.features.store import FeatureStore, Take
 from isogloss.inference.recognizer import Recognizer
 from isogloss.inference.timestamps import refine_times
@@ -90,7 +90,7 @@ def _aligned(
     model, device = recognizer.model, recognizer.model.device
     texts, languages, precision = rows["text"][:], column(rows, "language"), fast_precision(device.type)
     spelling = recognizer.processor.alphabet, recognizer.processor.normalizer, recognizer.frame_seconds
-    for batch in length_batches([take.seconds for take in takes], pass_seconds(device.type)):
+    for batch in pass_batches([take.seconds for take in takes], device.type):
         prefix = {name: tensor.to(device) for name, tensor in store.batch([takes[row] for row in batch]).items()}
         given = None if model.conditioning is None else [languages[row] or None for row in batch]
         with torch.inference_mode(), torch.autocast(device.type, precision, enabled=precision != torch.float32):
