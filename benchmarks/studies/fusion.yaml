@@ -17,7 +17,7 @@ sources:
   yoruba: {<<: *source, train: yoruba/train.csv, dev: yoruba/dev.csv, target_minutes: 15}
 
 # Every system starts its context layers from Lingala's, as fusion does by default.
-shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 30, greedy: true}
+shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 40, greedy: true}
 
 systems:
   head only: {tune: head}

@@ -41,6 +41,7 @@ Languages = str | Sequence[str | None] | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Encoder layers were pre-trained with masks of their own kind, so they get fewer of ours than the head does.
+# Under adapters they stay frozen and cannot get used to ours, so they get none.
 _ENCODER_MASK_SHARE = 0.25
 
 
@@ -329,7 +330,8 @@ class IsoglossModel(StoredModel):
                     raise IsoglossError(f"The model needs {self.main_input_name}. Make its inputs with the processor.")
                 prefix = self.encode_prefix(inputs, attention_mask)
             frozen = self.frozen_stages()
-            encoded = self.run_stages(prefix, frozen, self.config.num_layers + 2, self.training and frozen > 0)
+            masked = self.training and frozen > 0 and self.config.tune != "adapters"
+            encoded = self.run_stages(prefix, frozen, self.config.num_layers + 2, masked)
         lengths, weights = encoded["lengths"], None
         if with_weights:
             if not recorded:
