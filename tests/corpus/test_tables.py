@@ -151,3 +151,10 @@ def test_spreadsheet(tmp_path):
 def test_is_corpus(tmp_path):
     assert all(map(is_corpus, ["a.CSV", "a.TextGrid", "a.eaf", tmp_path]))
     assert not any(map(is_corpus, ["a.wav", "story"]))
+
+
+def test_an_empty_start_is_the_beginning_unless_other_rows_lie_before_its_end(read):
+    table = "audio,text,start,end\na.wav,one,{},2\na.wav,two,{},4\nb.wav,three,,9\n"
+    assert read(table.format("", 2))["start"] == [None, 2, None]
+    with pytest.raises(IsoglossError, match="row 3 has an end but no start"):
+        read(table.format(0, "n/a"))

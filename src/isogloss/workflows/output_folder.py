@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from isogloss import processes
 from isogloss.errors import IsoglossError
 from isogloss.hub import MODEL_FILES, PLAN_FILE, PRIVATE_FILES, files_of
 from isogloss.saving import discard, discarded, flush, write_json
@@ -20,7 +23,7 @@ _COMPLETE = "complete.json"  # lists the staged files, once they are all there
 
 
 class OutputFolder:
-    """Checks on creation that a run may write to `path`.
+    """Checks on creation that a run may write to `path`. Until `close`, no other run may.
 
     Attributes:
         work: Holds the checkpoints while the run lasts.
@@ -31,6 +34,7 @@ class OutputFolder:
         self.path = Path(path)
         self.work = self.path / WORK_FOLDER
         self.staging = self.work / "model"
+        self._lock = FileLock(self.work / "lock", blocking=False)
         if self.path.exists() and not self.path.is_dir():
             raise IsoglossError(f"{self.path} is a file. Give -o a folder for the model.")
         shutil.rmtree(discarded(self.work), ignore_errors=True)
@@ -43,6 +47,11 @@ class OutputFolder:
         self._refuse_inputs({path.resolve() for path in inputs})
         if not (self.is_complete or self._finished):
             self._refuse_foreign_files()
+        self._claim()
+
+    def close(self) -> None:
+        """Let other runs write here."""
+        self._lock.release(force=True)
 
     def holds(self, run: str) -> bool:
         """Whether the run with this hash, which is to be resumed, has finished. Another's model needs `overwrite`."""
@@ -61,8 +70,9 @@ class OutputFolder:
 
     def start_afresh(self) -> None:
         """Drop any earlier, unfinished run."""
-        discard(self.work)
+        self._discard_work()
         self.work.mkdir(parents=True)
+        self._claim()
 
     @property
     def is_complete(self) -> bool:
@@ -83,6 +93,20 @@ class OutputFolder:
         for name in names:
             if (self.staging / name).exists():
                 (self.staging / name).replace(self.path / name)
+        self._discard_work()
+
+    def _claim(self) -> None:
+        if self.work.is_dir() and processes.is_main():
+            try:
+                self._lock.acquire()
+            except Timeout:
+                raise IsoglossError(
+                    f"Another run is training into {self.path}. Wait for it, stop it, or choose another -o."
+                ) from None
+
+    def _discard_work(self) -> None:
+        self._claim()  # Another run may have begun since this one did.
+        self.close()  # Windows cannot move a folder that holds an open file.
         discard(self.work)
 
     def _model_files(self) -> list[Path]:

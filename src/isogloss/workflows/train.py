@@ -8,6 +8,7 @@ import logging
 import math
 import shutil
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -68,33 +69,38 @@ def train(request: TrainingRequest, started: float | None = None) -> Path:
     started = time.monotonic() if started is None else started
     request = with_recipe(request)
     inputs = [*request.inputs(), *backbone_folders(request)]
-    output = OutputFolder(request.output, inputs, overwrite=request.overwrite, resume=request.resume)
-    if not (request.resume and output.is_complete):
-        corpus = load_corpus(request.corpora, tier=request.tier, channel=request.channel)
-        dev = None if request.dev is None else load_corpus(request.dev, tier=request.tier, channel=request.channel)
-        start = StartingPoint(request)
-        processor = start.processor_for(corpus)
-        config = start.draft_config(processor)
-        if isinstance(config, IsoglossJointConfig):  # One that is continued has its dialects already, but needs labels.
-            config.check_dialects(config.system, corpus_labels(corpus, "dialect"))
-        split = prepare_split(corpus, dev, processor, config.label_frames, request, start.history())
-        if start.draft_config(start.processor_for(split.train)).identified_dialects:
-            check_dialects(split.train, split.dev, config.identified_dialects if request.init else ())
-        if request.push_to_hub and processes.is_main():  # A refusal should come before the work.
-            prepare_repository(request.push_to_hub, public=request.public)
-        if not output.holds(run := _identify(request, split)):
-            _Run(request, output, start, split, started + start.download(), run).complete()
-    processes.wait()
-    if not processes.is_main():
-        return output.path
-    if output.work.is_dir():
-        output.publish()
-        logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
-    else:
-        logger.info(f"The run in {output.path} had already finished.")
+    with closing(OutputFolder(request.output, inputs, overwrite=request.overwrite, resume=request.resume)) as output:
+        if not (request.resume and output.is_complete):
+            _stage(request, output, started)
+        processes.wait()
+        if not processes.is_main():
+            return output.path
+        if output.work.is_dir():
+            output.publish()
+            logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
+        else:
+            logger.info(f"The run in {output.path} had already finished.")
     if request.push_to_hub:
         push(output.path, request.push_to_hub, public=request.public, include_lm=request.include_lm)
     return output.path
+
+
+def _stage(request: TrainingRequest, output: OutputFolder, started: float) -> None:
+    """Check the data, and train a model into the staging folder unless `output` holds it already."""
+    corpus = load_corpus(request.corpora, tier=request.tier, channel=request.channel)
+    dev = None if request.dev is None else load_corpus(request.dev, tier=request.tier, channel=request.channel)
+    start = StartingPoint(request)
+    processor = start.processor_for(corpus)
+    config = start.draft_config(processor)
+    if isinstance(config, IsoglossJointConfig):  # One that is continued has its dialects already, but needs labels.
+        config.check_dialects(config.system, corpus_labels(corpus, "dialect"))
+    split = prepare_split(corpus, dev, processor, config.label_frames, request, start.history())
+    if start.draft_config(start.processor_for(split.train)).identified_dialects:
+        check_dialects(split.train, split.dev, config.identified_dialects if request.init else ())
+    if request.push_to_hub and processes.is_main():  # A refusal should come before the work.
+        prepare_repository(request.push_to_hub, public=request.public)
+    if not output.holds(run := _identify(request, split)):
+        _Run(request, output, start, split, started + start.download(), run).complete()
 
 
 def _identify(request: TrainingRequest, split: Split) -> str:

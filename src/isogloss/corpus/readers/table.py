@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from isogloss.corpus.readers.columns import Columns, find_header, is_blank
 from isogloss.corpus.readers.media import locate
 from isogloss.corpus.readers.rows import Request, Row
+from isogloss.errors import IsoglossError
 
 
 class Table:
@@ -35,6 +37,21 @@ class Table:
 
 def with_audio(rows: Sequence[Row], path: Path) -> list[Row]:
     """`rows` of the table at `path`, each with the absolute path of the recording that it names."""
+    _refuse_lost_starts(rows)
     folder = path.parent.resolve()
     places = {name: locate(name, folder) for name in {row.name for row in rows}}
     return [replace(row, audio=places[row.name]) for row in rows]
+
+
+def _refuse_lost_starts(rows: Sequence[Row]) -> None:
+    """An empty start means 0. But a formula's error reads as empty too, and then the row takes in those before it."""
+    first: dict[tuple[str, int | None], float] = {}
+    for row in rows:
+        if row.start is not None and row.end is not None:
+            first[row.name, row.channel] = min(row.end, first.get((row.name, row.channel), math.inf))
+    for row in rows:
+        if row.start is None and row.end is not None and row.end > first.get((row.name, row.channel), math.inf):
+            raise IsoglossError(
+                f"{row.origin} has an end but no start, and other rows of {row.name} lie before that end. "
+                "Give it a start: 0 for the beginning of the recording."
+            )
