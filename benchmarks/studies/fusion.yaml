@@ -17,10 +17,10 @@ sources:
   yoruba: {<<: *source, train: yoruba/train.csv, dev: yoruba/dev.csv, target_minutes: 15}
 
 # Every system starts its context layers from Lingala's, as fusion does by default.
-shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 40, greedy: true}
+shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, context_from: lingala, epochs: 60, greedy: true}
 
 systems:
-  head only: {tune: head}
+  head only: {tune: head, arguments: {int8_cache: false}}  # the same features as the others
   one adapter: {tune: adapters, seeds: [0, 1, 2]}
   frozen sources: {fuse: &all [lingala, swahili, yoruba], config: {freeze_adapters: true}}
   fusion: {fuse: *all, seeds: [0, 1, 2]}

@@ -44,6 +44,14 @@ def test_with_no_options_it_plans_holds_data_out_and_saves_the_plan(train, tmp_p
     assert not [path for path in (tmp_path / "model").iterdir() if path.is_dir()]
 
 
+def test_a_model_learns_from_an_int8_cache_and_runs_exactly(run, checkpoint, train_csv, quick_recipe, tmp_path):
+    (recipe := tmp_path / "int8.yaml").write_text(f"recipe: {quick_recipe}\narguments: {{int8_cache: true}}\n")
+    options = ("--encoder", checkpoint("tones"), "--layers", 1, "--max-steps", 300, "--recipe", recipe, "--greedy")
+    assert "encoding in int8" in run("train", train_csv, *options, "-o", tmp_path / "model").err
+    plan = json.loads((tmp_path / "model/plan.json").read_text())
+    assert plan["int8_cache"] and plan["dev"]["cer"] < 0.1
+
+
 def test_the_card_is_true_and_its_snippet_runs(run, trained, dev_csv, tmp_path, monkeypatch, capsys):
     card = ModelCard.load(trained / "README.md")
     assert (card.data.pipeline_tag, card.data.language) == ("automatic-speech-recognition", ["qaa"])

@@ -31,6 +31,17 @@ def test_cached_and_live_logits_agree(new_model, cache, family, tune, tuned_laye
     assert_close(cached[:, : live.shape[1]], live, atol=0.02, rtol=0)
 
 
+@pytest.mark.parametrize("settings", [{}, {"tune": "lora", "tuned_layers": 1}, {"adapter_layers": 1}])
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_int8_entries_are_near_the_exact_ones_and_kept_apart(new_model, cache, settings, precision):
+    parts = new_model(**settings)
+    exact, count = FeatureStore(*parts, precision).batch(takes(2)), len(names(cache))
+    FeatureStore(*parts, precision, int8=True).fill(takes(2))
+    coarse = FeatureStore(*parts, precision, int8=True).batch(takes(2))
+    assert 0 < (coarse["tap_1"] - exact["tap_1"]).abs().mean() < 0.03 and len(names(cache)) == 2 * count
+    assert_close(FeatureStore(*parts, precision).batch(takes(2)), exact, atol=0, rtol=0)
+
+
 def test_whispers_features_are_extracted_outside_mixed_precision(new_model, cache):
     assert FeatureStore(*new_model("whisper"), torch.bfloat16).batch(takes(1))["tap_2"].dtype == torch.bfloat16
 

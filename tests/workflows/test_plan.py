@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from transformers import Wav2Vec2BertConfig
+from transformers import Wav2Vec2BertConfig, Wav2Vec2Config
 
 from isogloss.training.hardware import Hardware
 from isogloss.workflows.plan import Job, make_plan, plan_costs
@@ -25,6 +25,16 @@ def test_more_time_or_speed_buys_depth():
     assert make_plan(SMALL, FAST_CPU).layers > depth
     assert make_plan(replace(SMALL, max_minutes=60), LAPTOP).layers > depth
     assert make_plan(replace(SMALL, utterance_seconds=20), FAST_CPU).layers < make_plan(SMALL, FAST_CPU).layers
+
+
+def test_int8_buys_more_features_only_for_a_head_over_w2v_bert():
+    vnni = replace(LAPTOP, int8_rate=3 * LAPTOP.rate)
+    plain, fast = make_plan(SMALL, LAPTOP), make_plan(SMALL, vnni)
+    assert fast.layers * len(fast.speeds) > plain.layers * len(plain.speeds)
+    assert "int8" in fast.describe() and not plain.int8_cache
+    assert make_plan(replace(SMALL, fixed={"int8_cache": False}), vnni) == plain
+    for other in ({"tune": "adapters"}, {"needs_depth": True}, {"encoder": Wav2Vec2Config()}):
+        assert not make_plan(replace(SMALL, **other), vnni).int8_cache
 
 
 def test_dialects_get_depth_before_speeds():

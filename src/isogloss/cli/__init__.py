@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import gc
 import io
 import logging
 import os
+import platform
 import sys
 from typing import Annotated
 
@@ -17,6 +19,7 @@ from isogloss.cli import compare, corpora, donors, pronunciations, recognition, 
 from isogloss.errors import IsoglossError
 
 _SHARED_OUT = ("train", "transcribe", "evaluate")
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -65,12 +68,21 @@ class _Messages(logging.Handler):
         tqdm.write(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
 
 
+def _keep_freed_memory() -> None:
+    """glibc returns each freed tensor's pages to the system. Fetching them again can take a quarter of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 512 << 20)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. A user's mistake gives one message and status 1, with no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would give a redirected transcript a legacy code page.
     # Torch's threads spin while they wait for each other. If another program takes a core, long spins stall them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    _keep_freed_memory()
     # The libraries leave a million lasting objects. Searching them for garbage, while importing and at exit, takes 1 s.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)

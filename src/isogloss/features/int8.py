@@ -7,7 +7,7 @@ Each frame has its own scale, so a result does not depend on the batch.
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import onnxruntime
@@ -18,41 +18,48 @@ from torch import nn
 from isogloss.errors import IsoglossError
 from isogloss.features.cache import TensorCache, digest_tensors
 from isogloss.modeling.base import IsoglossModel
-from isogloss.modeling.operations import Kernels, matrix_of
+from isogloss.modeling.operations import Kernels, has_vnni, matrix_of
 
 _FEWEST_ROWS = 32  # for a thread of their own
 
 
-def int8_kernels(model: IsoglossModel) -> Kernels:
-    """The kernels for the encoder's weights as they are now. They are converted once, and then read from the cache."""
+def int8_kernels(model: IsoglossModel, layers: int | None = None, cached: bool = True) -> Kernels:
+    """The kernels for the encoder's first `layers` as they are now. If `cached`, their weights are converted once."""
     if model.device.type != "cpu" or model.dtype != torch.float32:
         raise IsoglossError('int8 is for a float32 model on the processor. Leave it out, or pass device="cpu".')
-    store, most = TensorCache(), _largest_weight()
+    convert = partial(_converted_once, TensorCache()) if cached else _converted
+    return {layer: _Kernel(**convert(layer), bias=layer.bias) for layer in model.encoder.matrices(layers)}
 
-    def kernel(layer: nn.Linear | nn.Conv1d) -> _Kernel:
-        key = digest_tensors([(f"int8 up to {most}", layer.weight)]).hex()
-        store.claim([key])
-        if (entry := store.get(key)) is None:
-            matrix = matrix_of(layer).detach()
-            scales = matrix.abs().amax(1).clamp(min=1e-12) / most
-            entry = {"weights": (matrix / scales[:, None]).round().to(torch.int8).T.contiguous(), "scales": scales}
-            store.put(key, entry)
-        return _Kernel(entry["weights"].numpy(), entry["scales"].numpy(), layer.bias)
 
-    return {layer: kernel(layer) for layer in model.encoder.matrices()}
+def _converted_once(store: TensorCache, layer: nn.Linear | nn.Conv1d) -> dict[str, torch.Tensor]:
+    key = digest_tensors([(f"int8 up to {_largest_weight()}", layer.weight)]).hex()
+    store.claim([key])
+    if (entry := store.get(key)) is None:
+        store.put(key, entry := _converted(layer))
+    return entry
+
+
+def _converted(layer: nn.Linear | nn.Conv1d) -> dict[str, torch.Tensor]:
+    matrix = matrix_of(layer).detach()
+    scales = _largest(matrix) / _largest_weight()
+    return {"weights": (matrix / scales[:, None]).round_().to(torch.int8).T.contiguous(), "scales": scales}
+
+
+def _largest(rows: torch.Tensor) -> torch.Tensor:
+    """Each row's largest magnitude."""
+    return torch.maximum(rows.amax(1), -rows.amin(1)).clamp(min=1e-12)
 
 
 def _largest_weight() -> int:
     """An x86 processor without VNNI adds pairs of products in 16 bits, which the full range would overflow."""
-    found = torch.cpu.get_capabilities()
-    return 127 if "avx2" not in found or found.get("avx512_vnni") or found.get("avx_vnni") else 63
+    return 127 if has_vnni() or "avx2" not in torch.cpu.get_capabilities() else 63
 
 
 class _Kernel:
     """One layer. `weights` are (inputs, outputs), with a scale for each output."""
 
-    def __init__(self, weights: np.ndarray, scales: np.ndarray, bias: torch.Tensor | None) -> None:
-        constants = {"weights": weights, "scales": scales, "one": np.float32(1), "zero": np.uint8(128)}
+    def __init__(self, weights: torch.Tensor, scales: torch.Tensor, bias: torch.Tensor | None) -> None:
+        constants = {"weights": weights.numpy(), "scales": scales.numpy(), "one": np.float32(1), "zero": np.uint8(128)}
         nodes = [
             helper.make_node("QuantizeLinear", ["state", "steps", "zeros"], ["integers"], axis=0),
             helper.make_node(
@@ -75,12 +82,13 @@ class _Kernel:
         # A pool of threads and of memory for each of a hundred layers would crowd out all else.
         options.intra_op_num_threads, options.enable_cpu_mem_arena, options.enable_mem_pattern = 1, False, False
         content = helper.make_model(graph, ir_version=8, opset_imports=versions).SerializeToString()
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=False)
+        self._session._model_bytes = None  # a second copy of the weights, which only a fallback would read
         self._bias = torch.zeros(len(scales)) if bias is None else bias.detach()
 
     def __call__(self, state: torch.Tensor) -> torch.Tensor:
         rows = state.float().flatten(0, -2).contiguous()
-        steps = torch.maximum(rows.amax(1), -rows.amin(1)).clamp(min=1e-12) / 127
+        steps = _largest(rows) / 127
         if (shares := min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS)) > 1:
             sums = torch.cat(list(_threads().map(self._sums, rows.chunk(shares), steps.chunk(shares))))
         else:

@@ -7,7 +7,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -23,6 +23,7 @@ from isogloss.features.workers import MOST_WORKERS, in_parallel
 from isogloss.modeling.adapters import ATTRIBUTE, attached
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.ctc import IsoglossForCTC
+from isogloss.modeling.operations import Kernels, using_kernels
 from isogloss.processing.audio import SAMPLING_RATE, Clip, change_speed
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.progress import progress_bar
@@ -68,14 +69,22 @@ class FeatureStore:
         processor: Makes the encoder's input.
         precision: The type that matrix products are computed in.
         exact: Keep float32 results as they are, at twice the size.
+        int8: Multiply by the layers' matrices in 8-bit integers.
     """
 
     def __init__(
-        self, model: IsoglossModel, processor: IsoglossProcessor, precision: torch.dtype, exact: bool = False
+        self,
+        model: IsoglossModel,
+        processor: IsoglossProcessor,
+        precision: torch.dtype,
+        exact: bool = False,
+        int8: bool = False,
     ) -> None:
         self._model, self._processor, self._precision, self._exact = model, processor, precision, exact
         self._cache, self._warned = TensorCache(), False
         self._stop = model.frozen_stages()
+        self._int8 = int8 and self._stop > 2
+        self._kernels = cache(partial(_int8_kernels, model, self._stop - 2)) if self._int8 else dict
         self._identity = self._identify()
         # Layers that are frozen now but will be tuned next start from the entries that their tuning will read.
         self._base: FeatureStore | None = None
@@ -92,6 +101,8 @@ class FeatureStore:
         failures = {} if self._base is None else self._base.fill(takes, progress=progress)
         device, has_room = self._model.device.type, True
         batches = self._missing([take for take in takes if take not in failures])
+        if batches:
+            self._kernels()  # They are made once, before the threads start.
 
         def read(batch: list[Take]) -> dict[Take, np.ndarray | None]:
             audio = {}
@@ -164,7 +175,8 @@ class FeatureStore:
         else:
             inputs = self._base.batch(list(audio))
         inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
-        with torch.autocast(model.device.type, self._precision, enabled=self._precision != torch.float32):
+        mixed = self._precision != torch.float32
+        with torch.autocast(model.device.type, self._precision, enabled=mixed), using_kernels(self._kernels()):
             if self._base is None:
                 prefix = model.encode_prefix(inputs[model.main_input_name], inputs["attention_mask"], self._stop)
             else:
@@ -199,5 +211,11 @@ class FeatureStore:
         encoder = {key: value for key, value in config.encoder.to_dict().items() if key != "transformers_version"}
         extractor = self._processor.feature_extractor.to_dict()
         parts = [_LAYOUT, weights.hex(), frozen, config.mix_layers, encoder, extractor, str(self._precision)]
-        parts += ["exact"] * self._exact + ["unscaled"] * (not config.standardize_layers)
+        parts += ["exact"] * self._exact + ["int8"] * self._int8 + ["unscaled"] * (not config.standardize_layers)
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
+
+
+def _int8_kernels(model: IsoglossModel, layers: int) -> Kernels:
+    from isogloss.features.int8 import int8_kernels
+
+    return int8_kernels(model, layers, cached=False)  # The cache's room is for the features.

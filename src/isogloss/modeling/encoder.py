@@ -103,10 +103,10 @@ class Encoder(nn.Module):
         modules = [self._final_norm, getattr(self.model, "intermediate_ffn", None), self._adapter]
         return [module for module in modules if module is not None]
 
-    def matrices(self) -> list[nn.Linear | nn.Conv1d]:
-        """The layers' matrices, each applied through `product`. Coarse steps in the front's would cost words."""
+    def matrices(self, layers: int | None = None) -> list[nn.Linear | nn.Conv1d]:
+        """Those of the first `layers`, each applied through `product`. Coarse steps in the front's would cost words."""
         found: list[nn.Linear | nn.Conv1d] = []
-        for module in self.layers.modules():
+        for module in self.layers[:layers].modules():
             if isinstance(module, Linear):
                 found.append(module)
             elif isinstance(module, ChannelsLastConvolution):

@@ -21,6 +21,11 @@ _SLOW_MKL = torch.backends.mkl.is_available() and "AMD" in str(torch.cpu.get_cap
 _WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def has_vnni() -> bool:
+    """Whether this is an x86 processor that multiplies 8-bit integers several times as fast as float32."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni"))
+
+
 def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """`functional.linear`, through the faster library where no gradient is needed."""
     plain = state.device.type == "cpu" and state.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")

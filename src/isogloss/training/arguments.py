@@ -26,6 +26,7 @@ class IsoglossTrainingArguments(TrainingArguments):
             every target row, and no donor row twice.
         donor_fade: The share of the donors' batches that has gone over to the target by the end of the run.
         speeds: Each epoch hears each utterance at one of these speeds. Each speed is encoded and cached once.
+        int8_cache: Encode the cache with the frozen layers' products in 8-bit integers. The model stays exact.
         learning_rate: For the layer mix, the context layers and the CTC head.
         encoder_learning_rate: For whatever trains inside the encoder. By default it follows the model's `tune`.
         noise_warmup_epochs: Dropout and masks grow from nothing to the model's settings over this many epochs. They
@@ -44,6 +45,7 @@ class IsoglossTrainingArguments(TrainingArguments):
     donor_weight: float = 1.0
     donor_fade: float = 0.0
     speeds: list[float] = field(default_factory=lambda: [0.9, 1.0, 1.1])
+    int8_cache: bool = False
     encoder_learning_rate: float | None = None
     noise_warmup_epochs: float = 30.0
     earlier_epochs: float = 0.0

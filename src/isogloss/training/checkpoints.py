@@ -33,6 +33,7 @@ _ARGUMENTS = (
     "donor_weight",
     "encoder_learning_rate",
     "gradient_accumulation_steps",
+    "int8_cache",
     "learning_rate",
     "max_steps",
     "noise_warmup_epochs",

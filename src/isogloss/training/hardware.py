@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import torch
 
-from isogloss.modeling.operations import linear
+from isogloss.modeling.operations import has_vnni, linear
 
 # Operations a second that stand in for a measurement where a plan must be the same on every run.
 _NOMINAL_RATES = {"cpu": 4e11, "cuda": 5e13}
 _OTHER_NOMINAL_RATE = 2e12
+_INT8_GAINS = {"float32": 3.0, "bfloat16": 1.5}  # of a whole encoder, with VNNI
 
 
 def device_type() -> str:
@@ -39,6 +40,7 @@ class Hardware:
         rate: Floating-point operations a second in matrix products of that type.
         exact_rate: The same in float32, which scoring uses.
         memory: Bytes on a CUDA device. Elsewhere, those of a modest laptop.
+        int8_rate: The same as `rate` for 8-bit integers, where they are known to be faster.
     """
 
     device: str
@@ -46,6 +48,7 @@ class Hardware:
     rate: float
     exact_rate: float
     memory: float = 8e9
+    int8_rate: float | None = None
 
     @classmethod
     def detect(cls, *, measure: bool) -> Hardware:
@@ -57,7 +60,10 @@ class Hardware:
             for dtype in (precision, torch.float32)
         ]
         memory = torch.cuda.get_device_properties().total_memory if device == "cuda" else cls.memory
-        return cls(device, str(precision).removeprefix("torch."), rates[0], rates[1], memory)
+        name = str(precision).removeprefix("torch.")
+        integers = device == "cpu" and has_vnni() and not torch.cpu.get_capabilities().get("amx_bf16")
+        int8_rate = rates[0] * (_INT8_GAINS[name] if measure else 1) if integers else None
+        return cls(device, name, rates[0], rates[1], memory, int8_rate)
 
 
 @torch.no_grad()

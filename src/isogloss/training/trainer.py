@@ -208,7 +208,9 @@ class IsoglossTrainer(PublishingTrainer, CheckpointingTrainer):
 
     def _features(self) -> FeatureStore:
         if self._store is None:
-            self._store = FeatureStore(self.recognizer, self.processing_class, self.args.precision)
+            self._store = FeatureStore(
+                self.recognizer, self.processing_class, self.args.precision, int8=self.args.int8_cache
+            )
         return self._store
 
     def _encode(self, examples: list[Example], progress: bool) -> dict[Take, IsoglossError]:

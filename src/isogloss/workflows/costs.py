@@ -57,6 +57,7 @@ class Costs:
         layers: int,
         tuned_layers: int,
         trains_layers: bool,
+        int8: bool,
         head_width: int,
         head_cost: float,
         symbols: int,
@@ -75,7 +76,8 @@ class Costs:
         """
         rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, layer_operations(encoder), _front_operations(encoder)
         layer *= 1 + utterance_seconds / _ATTENTION_SECONDS
-        frozen = _AUDIO_SECONDS + (front + (layers - tuned_layers) * layer) / rate
+        frozen_rate = hardware.int8_rate * _ENCODER_EFFICIENCY if int8 and hardware.int8_rate else rate
+        frozen = _AUDIO_SECONDS + front / rate + (layers - tuned_layers) * layer / frozen_rate
         tuned = tuned_layers * layer / rate
         head_weights = head_width * (encoder.hidden_size + 18 * head_width + 2 * symbols)
         head = 2 * _FRAMES * head_weights / (hardware.rate * _HEAD_EFFICIENCY)

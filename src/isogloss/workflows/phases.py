@@ -93,6 +93,7 @@ class Phases:
         planned = {
             "batch_seconds": plan.batch_seconds,
             "speeds": list(plan.speeds),
+            "int8_cache": plan.int8_cache,
             "learning_rate": plan.learning_rate,
             "encoder_learning_rate": plan.encoder_learning_rate,
             "num_train_epochs": length if plan.epochs else 1,

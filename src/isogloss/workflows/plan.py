@@ -50,6 +50,7 @@ class Plan:
         speech_minutes: The target's training speech.
         device: Where it trains.
         precision: What it computes in.
+        int8_cache: Whether the frozen layers are encoded in 8-bit integers.
         seed: For the first weights, the batches and the masks.
     """
 
@@ -72,6 +73,7 @@ class Plan:
     speech_minutes: float
     device: str
     precision: str
+    int8_cache: bool
     seed: int
 
     @property
@@ -110,7 +112,7 @@ class Plan:
             f"  encoder   {self.encoder}: {self.layers} layers, {tuning}\n"
             f"  batches   {self.batch_seconds:g} s of audio, at learning rate {self.learning_rate:g}{inside}\n"
             f"  length    {length}\n"
-            f"  hardware  {self.device}, {self.precision}"
+            f"  hardware  {self.device}, {self.precision}{', encoding in int8' * self.int8_cache}"
         )
 
 
@@ -201,6 +203,7 @@ def plan_costs(plan: Plan, job: Job, hardware: Hardware) -> Costs:
         layers=plan.layers,
         tuned_layers=tuned,
         trains_layers=plan.tune == "full",
+        int8=plan.int8_cache,
         head_width=plan.context_size or 192,
         head_cost=job.head_cost,
         symbols=job.symbols,
@@ -260,9 +263,15 @@ def _candidates(job: Job, hardware: Hardware, minutes: float | None) -> Iterator
                 speech_minutes=round(job.speech_seconds / 60, 1),
                 device=hardware.device,
                 precision=hardware.precision,
+                int8_cache=tune == "head" and hardware.int8_rate is not None and _learns_from_int8(job),
                 seed=job.seed,
             )
             yield replace(plan, **job.fixed)
+
+
+def _learns_from_int8(job: Job) -> bool:
+    """Whether a model like this has scored as well from an int8 cache as from an exact one."""
+    return job.encoder.model_type == "wav2vec2-bert" and job.encoder.hidden_size >= 1024 and not job.needs_depth
 
 
 def _donor_seconds(job: Job) -> float:

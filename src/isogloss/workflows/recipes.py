@@ -28,7 +28,7 @@ _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("adam_beta1", "adam_beta2", "adam_epsilon", "save_steps"), float),
     **dict.fromkeys(("batch_seconds", "donor_fade", "noise_warmup_epochs"), float),
     **dict.fromkeys(("batch_utterances", "gradient_accumulation_steps", "patience", "averaged_checkpoints"), int),
-    **dict.fromkeys(("activation_checkpointing", "bf16", "fp16"), bool),
+    **dict.fromkeys(("activation_checkpointing", "int8_cache", "bf16", "fp16"), bool),
     **dict.fromkeys(("lr_scheduler_type", "optim"), str),
     "save_strategy": Literal["steps", "epoch"],
     "metric_for_best_model": Literal["cer", "loss", "language_accuracy", "dialect_accuracy", "decoder_accuracy"],

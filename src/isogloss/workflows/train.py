@@ -56,7 +56,7 @@ _REQUEST_FILE = "request.json"
 _LM_SHARE, _MOST_LM_SECONDS = 0.04, 120.0  # of the time limit, kept for tuning the n-gram model
 _MARGIN_SHARE = 0.02
 _JOINT_COST = 2.5  # of a step after the encoder, as a multiple of the CTC model's
-_PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate")
+_PLANNED_ARGUMENTS = ("int8_cache", "speeds", "batch_seconds", "learning_rate", "encoder_learning_rate")
 
 
 def train(request: TrainingRequest, started: float | None = None) -> Path:
