@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _TUNINGS = {"head": "frozen", "adapters": "with adapters in {}", "lora": "with LoRA on {}", "full": "training {}"}
 _ALL_SPEEDS, _OWN_SPEED = (0.9, 1.0, 1.1), (1.0,)
-_DEPTHS = (24, 16, 12, 8, 6, 4)
+_DEPTHS = (24, 16, 12, 10, 8, 6, 4)
 _FEWEST_PERTURBED_LAYERS = 6
 _ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.

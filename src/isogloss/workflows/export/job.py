@@ -14,6 +14,7 @@ import torch
 from transformers import AutoFeatureExtractor, AutoModelForCTC
 
 from isogloss.errors import IsoglossError
+from isogloss.hub import lm_files
 from isogloss.inference.pipeline import IsoglossPipeline, pipeline
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.saving import staging
@@ -46,9 +47,7 @@ def export(
         require_stock_shape(name, asr.model.config)
     asr.model.set_tuning("head")
     lms, created = asr.language_models(), not output.exists()
-    files = {
-        f"lm-{language + 1}.arpa" if language else "lm.arpa": lm for language, (lm, _) in lms.items() if include_lm
-    }
+    files = {lm_files(language)[0].removeprefix("_"): lm for language, (lm, _) in lms.items() if include_lm}
     for path in output.glob("*.arpa"):  # It may be the user's only copy, or an earlier export's training text.
         if _LM_FILE.fullmatch(path.name) and path.name not in files:
             raise IsoglossError(f"{path} would pass for part of this export. Move it away, or choose another -o.")
