@@ -14,21 +14,24 @@ import string
 import subprocess
 import sys
 import tempfile
+import timeit
 from functools import partial
 from operator import eq
 from pathlib import Path
 
 import numpy as np
+import torch
 from processes import measure
+from torch.utils.flop_counter import FlopCounterMode
+from transformers import AutoFeatureExtractor, AutoModel
 
 from isogloss import load_corpus
-from isogloss.configuration.checkpoints import read_config
 from isogloss.configuration.families import DEFAULT_ENCODER
 from isogloss.evaluation.metrics import score
+from isogloss.modeling.operations import linear
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.normalizer import Normalizer
 from isogloss.training.hardware import Hardware
-from isogloss.workflows.costs import layer_operations
 
 HERE = Path(__file__).parent
 HEADINGS = "| Job | Speech, s | System | Work, s | Times faster | Process, s | Times faster | Peak GB | Note |"
@@ -101,17 +104,39 @@ def transcription(options, corpus, inputs, folder):
             rows.python(f"pipeline, {precision}", "our_pipeline", options.model, one.table, precision)
 
 
+@torch.no_grad()
+def matrix_rate():
+    """Operations a second in float32: the best that one core does on a large product, times the cores."""
+    cores, matrix = torch.get_num_threads(), torch.ones(1024, 1024)
+    torch.set_num_threads(1)
+    seconds = min(timeit.repeat(partial(linear, matrix, matrix), number=1, repeat=30))
+    torch.set_num_threads(cores)
+    return cores * 2 * 1024**3 / seconds
+
+
+@torch.no_grad()
+def operations(encoder, layers):
+    """Those in the stock model's matrix products and convolutions, for each second of a short clip."""
+    model = AutoModel.from_pretrained(encoder, num_hidden_layers=layers)
+    inputs = AutoFeatureExtractor.from_pretrained(encoder)(
+        np.zeros(2 * SAMPLING_RATE), sampling_rate=SAMPLING_RATE, return_tensors="pt"
+    )
+    with FlopCounterMode(display=False) as counter:
+        model(**inputs)
+    return counter.get_total_flops() / 2
+
+
 def encoding(options, corpus, inputs, folder):
-    one, rate = inputs[-1], Hardware.detect(measure=True).exact_rate
-    operations = one.seconds * options.layers * layer_operations(read_config(options.encoder))
+    def note(least_seconds, result, first):
+        return f"{least_seconds / result['seconds']:.0%} of {rate / 1e9:.0f} GFLOPS"
 
-    def note(result, first):
-        return f"{operations / result['seconds'] / rate:.0%} of the float32 matrix rate"
-
-    rows = Rows(f"Encoding, {options.layers} layers", one.seconds, folder, note)
-    rows.python("stock model", "stock_encoder", options.encoder, one.table, options.layers)
-    for precision in ("float32", "int8"):
-        rows.python(f"pipeline, {precision}", "our_encoder", options.encoder, one.table, options.layers, precision)
+    one, rate, layers = inputs[-1], matrix_rate(), options.layers
+    for encoder in (options.encoder, options.model):
+        least_seconds = one.seconds * operations(encoder, layers) / rate
+        rows = Rows(f"{encoder}, {layers} layers", one.seconds, folder, partial(note, least_seconds))
+        rows.python("stock model", "stock_encoder", encoder, one.table, layers)
+        for precision in ("float32", "int8"):
+            rows.python(f"pipeline, {precision}", "our_encoder", encoder, one.table, layers, precision)
 
 
 def tuning(options, corpus, inputs, folder):

@@ -23,7 +23,7 @@ from isogloss.processing.columns import normalized_texts
 asr, corpus = pipeline(sys.argv[1]), load_corpus(sys.argv[2])
 logits, references = asr.logits(corpus), normalized_texts(corpus, asr.processor.normalizer)
 for greedy in (True, False):
-    decoder = DecoderFactory(asr.recognizer)(DecodingOptions(greedy=greedy))
+    decoder = DecoderFactory(asr.recognizer)(DecodingOptions(greedy=greedy))(0)
     texts = [asr.processor.normalizer(one.text) for one in decoder.decode(logits, asr.frame_seconds)]
     print(json.dumps(score(references, texts) | {"interval": bootstrap_interval(references, texts)["cer"]}))
 """

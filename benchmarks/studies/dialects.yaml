@@ -10,7 +10,7 @@ shared:
   layers: 16
   epochs: 12
   greedy: true
-  arguments: {speeds: [1]}
+  arguments: {speeds: [1], int8_cache: false}
 systems:
   Base-ASR: {config: {system: base-asr}}
   ASR-DID: {config: {system: asr-did}}

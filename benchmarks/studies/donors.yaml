@@ -2,7 +2,13 @@
 test: mboshi/test.csv
 seeds: [0, 1, 2]
 subsets: [5]
-shared: {train: mboshi/train-20min.csv, dev: mboshi/dev.csv, layers: 12, epochs: 80, greedy: true}
+shared:
+  train: mboshi/train-20min.csv
+  dev: mboshi/dev.csv
+  layers: 12
+  epochs: 80
+  greedy: true
+  arguments: {int8_cache: false}
 systems:
   alone:
   Lingala: {donors: lingala/train.csv}

@@ -74,7 +74,7 @@ class Costs:
 
         For the first `head_share` of the epochs they do not, and their output is cached as well.
         """
-        rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, layer_operations(encoder), _front_operations(encoder)
+        rate, layer, front = hardware.rate * _ENCODER_EFFICIENCY, _layer_operations(encoder), _front_operations(encoder)
         layer *= 1 + utterance_seconds / _ATTENTION_SECONDS
         frozen_rate = hardware.int8_rate * _ENCODER_EFFICIENCY if int8 and hardware.int8_rate else rate
         frozen = _AUDIO_SECONDS + front / rate + (layers - tuned_layers) * layer / frozen_rate
@@ -100,7 +100,7 @@ def most_batch_seconds(encoder: PreTrainedConfig, tuned_layers: int, hardware: H
     return max(4.0, 0.4 * hardware.memory // (_FRAMES * _ACTIVATION_BYTES * encoder.hidden_size * max(tuned_layers, 1)))
 
 
-def layer_operations(encoder: PreTrainedConfig) -> float:
+def _layer_operations(encoder: PreTrainedConfig) -> float:
     """For one layer and a second of audio."""
     width = encoder.hidden_size
     feed_forward = 2 * width * (getattr(encoder, "intermediate_size", None) or encoder.encoder_ffn_dim)

@@ -21,7 +21,7 @@ _DEPTHS = (24, 16, 12, 10, 8, 6, 4)
 _FEWEST_PERTURBED_LAYERS = 6
 _ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.
-_EPOCHS = {"head": 100, "adapters": 60}  # for 20 minutes of speech
+_EPOCHS = {"head": 150, "adapters": 60}  # for 20 minutes of speech
 _ADAPTER_HEAD_SHARE = 0.9
 _LEAST_DONOR_SECONDS, _DONOR_MULTIPLE = 1800, 3  # Donor speech beyond both is heard too seldom to repay its encoding.
 
