@@ -51,6 +51,8 @@ def _root(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Speech recognition for languages and dialects with little data."""
+    if context.invoked_subcommand in ("train", "compare"):
+        _keep_freed_memory()
     if processes.launched() > 1:
         if context.invoked_subcommand not in _SHARED_OUT:
             raise IsoglossError(f"Only {', '.join(_SHARED_OUT)} can run as several processes. Start this one alone.")
@@ -82,7 +84,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would give a redirected transcript a legacy code page.
     # Torch's threads spin while they wait for each other. If another program takes a core, long spins stall them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-    _keep_freed_memory()
     # The libraries leave a million lasting objects. Searching them for garbage, while importing and at exit, takes 1 s.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)
