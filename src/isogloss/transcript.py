@@ -70,6 +70,7 @@ class Transcript:
         replacements: What pronunciation correction changed, in order.
         fusion_weights: (frames, adapted layers, adapters), if asked for. They are zero where there is no speech.
         draft: The text is a model's, not a person's. ELAN and Praat files say so.
+        precision: What the encoder computed in, such as "int8" or "float32".
     """
 
     text: str
@@ -87,6 +88,7 @@ class Transcript:
     replacements: tuple[Replacement, ...] = ()
     fusion_weights: np.ndarray | None = field(default=None, compare=False)
     draft: bool = field(default=False, compare=False)
+    precision: str | None = field(default=None, compare=False)
 
     def shifted(self, seconds: float) -> Transcript:
         """The same transcript with its times, and those of its alternatives, `seconds` later."""

@@ -60,6 +60,7 @@ def test_right_to_left_text_marks_and_markup_are_shown_as_they_are(page):
     pairs = [("كتاب جديد", "كتاب حديد"), ("kɛ̃́ba", "kɛ̃ba"), ("می\u200cروم", "میروم"), (MARKUP, "a")]
     scores = score(*zip(*pairs, strict=True)) | {
         "decoding": "greedy",
+        "precision": "float32",
         "resampled": "utterance",
         "failed": 0,
         "drafts": 0,

@@ -40,7 +40,7 @@ def check(
     from isogloss.workflows.check_text import describe
 
     sources = read_sources(corpora, dev or (), tier=tier, channel=channel)
-    asr = None if model is None else load_pipeline(model, language=only_language(sources.corpus), device=device)
+    asr = None if model is None else load_pipeline(model, sources.corpus, only_language(sources.corpus), device)
     spelling = learn_spelling(
         sources.corpus,
         None if asr is None else asr.processor.normalizer,

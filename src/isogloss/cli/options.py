@@ -62,7 +62,8 @@ BeamWidth = Annotated[int | None, Option(min=1, help="Hypotheses kept at each fr
 Search = Annotated[Literal["ctc", "joint"] | None, Option(help="Whether a joint model's decoder takes part.")]
 CtcWeight = Annotated[float | None, Option(help="The CTC head's share of the score in joint search.")]
 Greedy = Annotated[bool, Option("--greedy", help="Take the likeliest letters, with no n-gram model.")]
-Int8 = Annotated[bool, Option("--int8", help="Run the encoder in 8-bit integers: faster, and a few words change.")]
+Exact = Annotated[bool, Option("--exact", help="Compute in float32, not in the quickest precision.")]
+Int8 = Annotated[bool, Option("--int8", help="Compute in 8-bit integers, however brief the speech.")]
 
 FormatName = StrEnum("FormatName", ["txt", "jsonl", "srt", "vtt", "eaf", "textgrid"])
 Formats = Annotated[

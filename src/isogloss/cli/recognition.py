@@ -1,6 +1,7 @@
 """The commands that run a model: `transcribe`, `evaluate` and `align`."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -15,9 +16,13 @@ from isogloss.errors import IsoglossError
 from isogloss.evaluation.names import GROUPS, RATES
 
 if TYPE_CHECKING:
+    from datasets import Dataset
+
     from isogloss.inference.options import DecodingOptions
     from isogloss.inference.pipeline import IsoglossPipeline
     from isogloss.transcript import Transcript
+
+logger = logging.getLogger(__name__)
 
 
 def transcribe(
@@ -40,6 +45,7 @@ def transcribe(
     search: o.Search = None,
     ctc_weight: o.CtcWeight = None,
     greedy: o.Greedy = False,
+    exact: o.Exact = False,
     int8: o.Int8 = False,
     device: o.Device = None,
     tier: o.Tier = None,
@@ -62,7 +68,8 @@ def transcribe(
     options = _decoding_options(given)
     transcripts: Iterable[Transcript] = ()
     if len(delivery.rows):
-        transcripts = transcribe_corpus(load_pipeline(model, int8, language, device), delivery.rows, options)
+        asr = load_pipeline(model, delivery.rows, language, device, exact, int8)
+        transcripts = transcribe_corpus(asr, delivery.rows, options)
     if not delivery.deliver(transcripts, sys.stdout):
         raise typer.Exit(1)
 
@@ -87,6 +94,7 @@ def evaluate(
     search: o.Search = None,
     ctc_weight: o.CtcWeight = None,
     greedy: o.Greedy = False,
+    exact: o.Exact = False,
     int8: o.Int8 = False,
     device: o.Device = None,
     tier: o.Tier = None,
@@ -108,7 +116,7 @@ def evaluate(
             raise IsoglossError(f"The report is a web page, so give it a name that ends in .html, not {report.name}.")
         check_replaceable(report, read, overwrite=overwrite)
     options = _decoding_options(given)
-    evaluation = Evaluation(load_pipeline(model, int8, language, device), rows, options)
+    evaluation = Evaluation(load_pipeline(model, rows, language, device, exact, int8), rows, options)
     scores = evaluation.scores
     if not processes.is_main():
         return
@@ -130,6 +138,7 @@ def align(
     itse: Annotated[
         bool, typer.Option("--itse", help="Refine the times with an estimator that is trained on this corpus.")
     ] = False,
+    exact: o.Exact = False,
     device: o.Device = None,
     tier: o.Tier = None,
     channel: o.Channel = None,
@@ -147,7 +156,7 @@ def align(
     delivery = plan_delivery(rows, outputs, [corpus])
     transcripts: Iterable[Transcript] = ()
     if len(delivery.rows):
-        asr = load_pipeline(model, language=language or only_language(rows), device=device)
+        asr = load_pipeline(model, delivery.rows, language or only_language(rows), device, exact)
         transcripts = align_corpus(asr, delivery.rows, language, itse)
     if not delivery.deliver(transcripts, sys.stdout):
         raise typer.Exit(1)
@@ -162,18 +171,29 @@ def _decoding_options(given: Mapping[str, Any]) -> DecodingOptions:
 
 
 def load_pipeline(
-    model: str, int8: bool = False, language: str | None = None, device: str | None = None
+    model: str,
+    rows: Dataset,
+    language: str | None = None,
+    device: str | None = None,
+    exact: bool = False,
+    int8: bool = False,
 ) -> IsoglossPipeline:
-    """The pipeline for a command's MODEL. In a checkpoint with an adapter for each language, `language` picks it."""
+    """A command's MODEL, to hear `rows`. In a checkpoint with an adapter for each language, `language` picks it."""
     from isogloss.inference.pipeline import pipeline
+    from isogloss.workflows.transcribe import is_brief
 
     o.quiet_libraries()
-    return pipeline(model, int8=int8, language=language, device=device)
+    exact = exact or (not int8 and is_brief(rows))
+    asr = pipeline(model, exact=exact, int8=int8, language=language, device=device)
+    if asr.precision != "float32":
+        logger.info(f"The encoder computes in {asr.precision}.")
+    return asr
 
 
 def describe_scores(scores: Mapping[str, Any]) -> str:
     """The scores that apply, a line each."""
-    lines = [f"{scores['utterances']} utterances; decoding: {scores['decoding']}; intervals by {scores['resampled']}"]
+    method = f"decoding: {scores['decoding']}; intervals by {scores['resampled']}; computed in {scores['precision']}"
+    lines = [f"{scores['utterances']} utterances; {method}"]
     if scores.get("drafts"):
         lines.append(f"{scores['drafts']} unchecked machine drafts are left out")
     for key, name in RATES.items():

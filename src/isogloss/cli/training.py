@@ -111,8 +111,8 @@ def demo(
     o.quiet_libraries()
     with tempfile.TemporaryDirectory() as folder:
         model = train_demo(output or Path(folder), encoder, overwrite=overwrite, device=device)
-        asr = load_pipeline(str(model), device=device)
         test = load_corpus(TEST_SET)
+        asr = load_pipeline(str(model), test, device=device)
         print("Sentences of synthetic speech that the model was not trained on:")
         print(describe_scores(Evaluation(asr, test, DecodingOptions()).scores))
         for row in test.take(3):

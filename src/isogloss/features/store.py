@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 from itertools import chain
 from typing import Any, cast
 
@@ -23,7 +23,7 @@ from isogloss.modeling.adapters import ATTRIBUTE, attached
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.ctc import IsoglossForCTC
 from isogloss.modeling.encoder import EMBEDDING
-from isogloss.modeling.fast import Kernels, using_kernels
+from isogloss.modeling.fast import has_int8, int8_kernels, largest_int8_weight, using_kernels
 from isogloss.processing.audio import SAMPLING_RATE, Clip, change_speed
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.progress import progress_bar
@@ -87,8 +87,8 @@ class FeatureStore:
         self._model, self._processor, self._precision, self._exact = model, processor, precision, exact
         self._cache, self._warned = TensorCache() if cached else NoCache(), False
         self._stage = model.encoder.last_frozen_stage()
-        self._int8 = int8 and self._stage > EMBEDDING
-        self._kernels = cache(partial(_int8_kernels, model, self._stage)) if self._int8 else dict
+        self._int8 = int8 and has_int8() and model.device.type == "cpu" and self._stage > EMBEDDING
+        self._kernels = int8_kernels(model.encoder) if self._int8 else {}
         self._identity = self._identify()
         # Layers that are frozen now but will be tuned next start from the entries that their tuning will read.
         self._base: FeatureStore | None = None
@@ -114,8 +114,6 @@ class FeatureStore:
         failures = {} if self._base is None else self._base.fill(takes, progress=progress, on_batch=on_batch)
         device, has_room = self._model.device.type, True
         batches = self._missing([take for take in takes if take not in failures])
-        if batches:
-            self._kernels()  # They are made once, before the threads start.
 
         def read(batch: list[Take]) -> dict[Take, np.ndarray | None]:
             audio = {}
@@ -197,7 +195,7 @@ class FeatureStore:
             inputs = self._base.batch(list(audio))
         inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
         mixed = self._precision != torch.float32
-        with torch.autocast(model.device.type, self._precision, enabled=mixed), using_kernels(self._kernels()):
+        with torch.autocast(model.device.type, self._precision, enabled=mixed), using_kernels(self._kernels):
             if self._base is None:
                 prefix = model.encode_prefix(inputs[model.main_input_name], inputs["attention_mask"], self._stage)
             else:
@@ -232,11 +230,6 @@ class FeatureStore:
         encoder = {key: value for key, value in config.encoder.to_dict().items() if key not in _OF_THE_FILES}
         extractor = self._processor.feature_extractor.to_dict()
         parts = [_LAYOUT, weights.hex(), frozen, config.mix_layers, encoder, extractor, str(self._precision)]
-        parts += ["exact"] * self._exact + ["int8"] * self._int8 + ["unscaled"] * (not config.standardize_layers)
+        parts += ["exact"] * self._exact + ["unscaled"] * (not config.standardize_layers)
+        parts += [f"int8 up to {largest_int8_weight()}"] * self._int8
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
-
-
-def _int8_kernels(model: IsoglossModel, layers: int) -> Kernels:
-    from isogloss.features.int8 import int8_kernels
-
-    return int8_kernels(model, layers, cached=False)  # The cache's room is for the features.

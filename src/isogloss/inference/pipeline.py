@@ -18,6 +18,7 @@ from isogloss.configuration.checkpoints import hub_options_of, read_config
 from isogloss.corpus import load_corpus
 from isogloss.devices import choose_device
 from isogloss.errors import IsoglossError
+from isogloss.features.precision import choose_precision
 from isogloss.hub import OF_THE_WEIGHTS, Shareable
 from isogloss.inference.dispatch import TASK
 from isogloss.inference.options import DecoderFactory, DecodingOptions
@@ -58,6 +59,7 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         cache: bool = False,
         int8: bool = False,
         device: str | int | torch.device | None = None,
+        exact: bool = False,
         **kwargs: Any,
     ) -> None:
         model = unwrap_peft_model(model)  # Its matrices stay in place in the layers.
@@ -68,8 +70,8 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
             processor = IsoglossProcessor.for_config(extractor, tokenizer, model.config)
             hub_options = tokenizer.hub_options
             kwargs.pop("local_files_only", None)
-        if int8 and cache:
-            raise IsoglossError("The cache holds exact features, so it cannot be used with int8. Drop one.")
+        if exact and model.dtype != torch.float32:
+            raise IsoglossError(f"Exact results need float32, and the model is in {model.dtype}. Leave dtype out.")
         if device is None:
             device = "cpu" if int8 else processes.device()
         if isinstance(device, str | torch.device):
@@ -79,22 +81,23 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
             model, processor.feature_extractor, processor.tokenizer, processor=processor, device=device, **kwargs
         )
         self._defaults = {name: kwargs[name] for name in _CALL_OPTIONS & kwargs.keys()}
-        self._cache, self._kernels = cache, None
-        if int8:
-            from isogloss.features.int8 import int8_kernels
-
-            self._kernels = int8_kernels(model)
+        self._cache, self._precision = cache, choose_precision(model, exact or cache, int8)
         model.eval()
         self._listen_with(processor, hub_options or {})
 
     def _listen_with(self, processor: IsoglossProcessor, hub_options: Mapping[str, Any]) -> None:
         self.processor, self.tokenizer = processor, processor.tokenizer
-        self.recognizer = Recognizer(self.model, processor, self._cache, self._kernels)
+        self.recognizer = Recognizer(self.model, processor, self._cache, self._precision)
         self._decoders = DecoderFactory(self.recognizer, **hub_options)
 
     def swap_adapter(self, name: str | os.PathLike[str], **hub_options: Any) -> None:
         """Take on another language's adapters, head, alphabet and n-gram model, keeping the loaded backbone."""
         self._listen_with(self.model.swap_adapter(name, **hub_options), hub_options)
+
+    @property
+    def precision(self) -> str:
+        """What the encoder computes in, such as "int8" or "float32". It is the same for every call."""
+        return self._precision.name
 
     @property
     def frame_seconds(self) -> float:
@@ -105,8 +108,8 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         """Transcribe. The options are those of `DecodingOptions`, `sampling_rate`, and two that add to the result.
 
         Returns:
-            For each input a dict with `text`; `language` if the model has one, and `language_probability` if the
-            model chose it; the joint model's `dialect` and `dialect_probabilities`;
+            For each input a dict with `text`; `precision`, unless that is float32; `language` if the model has one,
+            and `language_probability` if the model chose it; the joint model's `dialect` and `dialect_probabilities`;
             with `return_timestamps="word"`, `chunks` of `text`, `timestamp` (start, end) and
             `confidence`; with `n_best`, `alternatives`; with `output_fusion_weights`, `fusion_weights`; and with
             `pronunciations`, `replacements` of `heard`, `hotword`, `timestamp` and `distance`.
@@ -200,7 +203,8 @@ def pipeline(
         options: `device` ("cpu", "cuda" or "mps"), `dtype`, an adapter's `backbone`, Hub options such as `revision`
             and `token`, and defaults for every call. In a checkpoint such as MMS, `language` or `target_lang` chooses
             the adapter and alphabet. `cache=True` keeps the encoder's frozen features of what is heard in the cache.
-            `int8=True` runs the encoder in 8-bit integers on the processor, which is faster and changes a few words.
+            The encoder computes in the quickest precision that keeps the error rate; `exact=True` makes that float32,
+            as the cache does, and `int8=True` 8-bit integers wherever the processor has them.
     """
     hub_options = hub_options_of(options)
     options = {name: value for name, value in options.items() if name not in hub_options}
@@ -258,6 +262,8 @@ def _result(transcript: Transcript, timestamps: bool, aligned: bool = False, cor
     result: dict[str, Any] = {"text": transcript.text}
     if timestamps:
         result["chunks"] = [_aligned_chunk(word) if aligned else _chunk(word) for word in transcript.words]
+    if transcript.precision not in (None, "float32"):
+        result["precision"] = transcript.precision
     for name in ("language", "language_probability", "dialect", "dialect_probabilities", "fusion_weights"):
         if getattr(transcript, name) is not None:
             result[name] = getattr(transcript, name)

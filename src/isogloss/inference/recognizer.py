@@ -15,12 +15,12 @@ import torch
 from isogloss.decoding.decoder import Decoder
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import pad_for_device, pass_batches, pass_seconds
+from isogloss.features.precision import Precision, choose_precision
 from isogloss.features.store import FeatureStore, Take
 from isogloss.features.workers import in_parallel
 from isogloss.inference.joining import join_frames, join_logits, join_transcripts
 from isogloss.inference.pieces import cut_at_pauses
 from isogloss.modeling.base import IsoglossModel
-from isogloss.modeling.fast import Kernels, using_kernels
 from isogloss.modeling.language import PREDICT
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.processor import IsoglossProcessor
@@ -87,18 +87,23 @@ class _Batch(NamedTuple):
 class Recognizer:
     """A model and its processor at work. Results come back lazily, one for each recording, in order.
 
-    With `cache`, the encoder's frozen part is read from the feature cache, and written to it. `kernels` stand in
-    for the encoder's layers.
+    With `cache`, the encoder's frozen part is read from the feature cache, and written to it.
 
     Attributes:
+        precision: What the model computes in. Unless one is given, that is its own type.
         on_heard: Is called with the seconds of audio that each pass has dealt with.
     """
 
     def __init__(
-        self, model: IsoglossModel, processor: IsoglossProcessor, cache: bool = False, kernels: Kernels | None = None
+        self,
+        model: IsoglossModel,
+        processor: IsoglossProcessor,
+        cache: bool = False,
+        precision: Precision | None = None,
     ) -> None:
         processor.check_fits(model.config)
-        self.model, self.processor, self._kernels = model, processor, kernels or {}
+        self.model, self.processor = model, processor
+        self.precision = precision or choose_precision(model, exact=True)
         self._store = FeatureStore(model, processor, model.dtype, exact=True) if cache else None
         self.on_heard: Callable[[float], object] | None = None
 
@@ -192,6 +197,7 @@ class Recognizer:
         if parts[-1].error is not None:
             return Transcript("", audio=clip.name, start=start, end=clip.end, error=str(parts[-1].error))
         facts = self._language_of(parts)
+        facts["precision"] = self.precision.name
         if (probabilities := _mean_over(parts, "dialect_probabilities")) is not None:
             facts["dialect"] = config.identified_dialects[probabilities.argmax()]
             facts["dialect_probabilities"] = dict(zip(config.identified_dialects, probabilities.tolist(), strict=True))
@@ -237,7 +243,7 @@ class Recognizer:
                 yield batch.completes
 
     def _hear(self, parts: list[_Part], inputs: Any, with_weights: bool, search: BatchSearch | None) -> None:
-        with torch.inference_mode(), using_kernels(self._kernels):
+        with torch.inference_mode(), self.precision.applied():
             given = torch.tensor([part.given for part in parts], device=self.model.device)
             output = self.model(**inputs(), language_ids=given, output_fusion_weights=with_weights)
             for row, (part, length) in enumerate(zip(parts, output.lengths.tolist(), strict=True)):

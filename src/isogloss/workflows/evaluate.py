@@ -61,7 +61,8 @@ class Evaluation:
                 str(layer): dict(zip(config.adapter_names, row, strict=True))
                 for layer, row in zip(config.adapted_layers, shares, strict=True)
             }
-        self.scores |= {"drafts": len(corpus) - len(self._corpus), "decoding": asr.describe_decoding(**vars(options))}
+        self.scores["drafts"] = len(corpus) - len(self._corpus)
+        self.scores |= {"decoding": asr.describe_decoding(**vars(options)), "precision": asr.precision}
 
     def write_report(self, path: Path, title: str, with_audio: bool = False) -> None:
         """Save the page. Rows are called by their file's name, without its folder."""

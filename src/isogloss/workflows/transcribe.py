@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 _ROUND = 128  # rows of each process
 _MEASURED_ROWS = 200  # Of a larger corpus, only about this many are measured for the progress bar.
+_BRIEF_SECONDS = 20  # Packing a model's weights as integers takes as long as they save on about this much speech.
 
 
 def gather_inputs(paths: Sequence[str], tier: Sequence[str] | None, channel: int | None) -> Dataset:
@@ -89,6 +90,11 @@ def _reported(
                 yield transcript
         finally:
             asr.recognizer.on_heard = None
+
+
+def is_brief(corpus: Dataset) -> bool:
+    """Whether the rows hold so little speech that float32 is the quickest precision for them."""
+    return len(corpus) <= _MEASURED_ROWS and _seconds_in(corpus) < _BRIEF_SECONDS
 
 
 def _seconds_in(corpus: Dataset) -> float:

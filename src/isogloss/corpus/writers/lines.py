@@ -40,6 +40,7 @@ def _record(transcript: Transcript) -> dict[str, Any]:
         "score": _rounded(transcript.score),
         "replacements": [_replacement_record(one) for one in transcript.replacements] or None,
         "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,
+        "precision": transcript.precision,
         "error": transcript.error,
     }
     present = {key: value for key, value in optional.items() if value is not None}

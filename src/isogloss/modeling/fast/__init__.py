@@ -1,12 +1,12 @@
-"""Every speed trick. Each keeps the weights, their names and the results of the stock code that it stands in for.
+"""Every speed trick. Each keeps the stock weights and their names, and all but int8 keep the stock results.
 
 `ISOGLOSS_FAST=0` turns them all off, which leaves the modules of torch and Transformers as the reference.
 """
 
 from isogloss.modeling.fast.convolutions import convolve_waveform, depthwise_convolution
 from isogloss.modeling.fast.dropout import dropout
-from isogloss.modeling.fast.encoder import matrices, speed_up
-from isogloss.modeling.fast.products import Kernels, has_vnni, linear, matrix_of, using_kernels
+from isogloss.modeling.fast.encoder import int8_kernels, speed_up
+from isogloss.modeling.fast.products import Kernels, has_int8, largest_int8_weight, linear, matrix_of, using_kernels
 from isogloss.modeling.fast.switch import enabled, exporting
 
 __all__ = [
@@ -16,9 +16,10 @@ __all__ = [
     "dropout",
     "enabled",
     "exporting",
-    "has_vnni",
+    "has_int8",
+    "int8_kernels",
+    "largest_int8_weight",
     "linear",
-    "matrices",
     "matrix_of",
     "speed_up",
     "using_kernels",

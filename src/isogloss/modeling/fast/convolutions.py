@@ -1,7 +1,6 @@
 """Faster forms of two kinds of convolution."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from isogloss.modeling.fast.products import linear, matrix_of
+from isogloss.modeling.fast.products import Kernel, kernel_of, linear, matrix_of
 from isogloss.modeling.fast.switch import applies_to, enabled
 
 Tensor = torch.Tensor
@@ -42,8 +41,8 @@ def convolve_waveform(extractor: Any, clip: Tensor) -> Tensor:
     if not applies_to(clip):
         return extractor(clip).transpose(1, 2)
     layers, samples = extractor.conv_layers, clip[0, :, None]
-    products: list[Callable[[Tensor], Tensor]] = [
-        partial(linear, weight=matrix_of(layer.conv), bias=layer.conv.bias) for layer in layers
+    products = [
+        kernel_of(layer.conv) or partial(linear, weight=matrix_of(layer.conv), bias=layer.conv.bias) for layer in layers
     ]
     if isinstance(norm := getattr(layers[0], "layer_norm", None), nn.GroupNorm):
         products[0] = _normalised(layers[0].conv, norm, _windows(samples, layers[0].conv))
@@ -63,14 +62,12 @@ def convolve_waveform(extractor: Any, clip: Tensor) -> Tensor:
 
 
 def _windows(state: Tensor, convolution: nn.Conv1d) -> Tensor:
-    """(windows, kernel * channels) from (frames, channels)."""
+    """(windows, kernel * channels) from (frames, channels), as a view."""
     channels = state.shape[1]
-    return (
-        state.flatten().unfold(0, convolution.kernel_size[0] * channels, convolution.stride[0] * channels).contiguous()
-    )
+    return state.flatten().unfold(0, convolution.kernel_size[0] * channels, convolution.stride[0] * channels)
 
 
-def _normalised(convolution: nn.Conv1d, norm: nn.GroupNorm, windows: Tensor) -> Callable[[Tensor], Tensor]:
+def _normalised(convolution: nn.Conv1d, norm: nn.GroupNorm, windows: Tensor) -> Kernel:
     """The convolution and its norm over time as one matrix. Each channel's moments follow from the windows' own."""
     windows, weight = windows.double(), matrix_of(convolution).double()
     centred = windows - (mean := windows.mean(0))

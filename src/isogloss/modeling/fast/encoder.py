@@ -9,10 +9,13 @@ from transformers.models.wav2vec2_bert.modeling_wav2vec2_bert import (
     Wav2Vec2BertSelfAttention,
 )
 
-from isogloss.modeling.fast.products import Linear
+from isogloss.modeling.fast.products import Kernels, Linear
 from isogloss.modeling.fast.switch import enabled
 from isogloss.modeling.fast.w2v_bert import ChannelsLastConvolution, RelativeKeyAttention
 from isogloss.modeling.replacing import replace_module
+
+# Of wav2vec2's convolutions, these take nine tenths of the work. The later ones would lose most by rounding.
+_COSTLY_CONVOLUTIONS = slice(1, 4)
 
 
 def speed_up(model: PreTrainedModel, layers: nn.ModuleList) -> None:
@@ -37,12 +40,17 @@ def speed_up(model: PreTrainedModel, layers: nn.ModuleList) -> None:
             weight.data = weight.data.clone()
 
 
-def matrices(layers: nn.Module) -> list[nn.Linear | nn.Conv1d]:
-    """The modules of sped-up `layers` that `using_kernels` can stand in for."""
+def int8_kernels(encoder: nn.Module) -> Kernels:
+    """8-bit stand-ins for the large matrices of a sped-up `encoder`, for `using_kernels`."""
+    from isogloss.modeling.fast.int8 import Int8Layer  # numba is slow to import.
+
     found: list[nn.Linear | nn.Conv1d] = []
-    for module in layers.modules():
+    for module in encoder.modules():
         if isinstance(module, Linear):
             found.append(module)
         elif isinstance(module, ChannelsLastConvolution):
             found += [module.pointwise_conv1, module.pointwise_conv2]
-    return found
+        elif isinstance(layers := getattr(module, "conv_layers", None), nn.ModuleList):
+            found += [layer.get_submodule("conv") for layer in layers[_COSTLY_CONVOLUTIONS]]  # type: ignore[misc]
+    # Rotating takes channels in fours.
+    return {layer: Int8Layer(layer) for layer in found if not any(size % 4 for size in layer.weight.shape[:2])}

@@ -9,9 +9,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from isogloss.modeling.fast.switch import applies_to
+from isogloss.modeling.fast.switch import applies_to, enabled
 
-Kernels = Mapping[nn.Module, Callable[[torch.Tensor], torch.Tensor]]
+Kernel = Callable[[torch.Tensor], torch.Tensor]
+Kernels = Mapping[nn.Module, Kernel]
 
 _KERNELS: ContextVar[Kernels] = ContextVar("kernels", default=MappingProxyType({}))
 # Torch multiplies float32 with Intel's MKL, which is slow on AMD's processors. With AVX-512, oneDNN is up to twice as
@@ -20,9 +21,14 @@ _SLOW_MKL = torch.backends.mkl.is_available() and "AMD" in str(torch.cpu.get_cap
 _WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def has_vnni() -> bool:
-    """Whether this is an x86 processor that multiplies 8-bit integers several times as fast as float32."""
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni"))
+def has_int8() -> bool:
+    """Whether torch has fast products of 8-bit integers for this processor, which takes an x86 one with AVX2."""
+    return enabled() and torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
+def largest_int8_weight() -> int:
+    """Without VNNI, pairs of products are added in 16 bits, which the full range would overflow."""
+    return 127 if any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni")) else 63
 
 
 def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
@@ -30,9 +36,9 @@ def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None 
     plain = state.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if _SLOW_MKL and plain and _only_computing() and applies_to(state):
         if _WIDE_VECTORS:
-            return functional.linear(state.to_mkldnn(), weight, bias).to_dense()
+            return functional.linear(state.contiguous().to_mkldnn(), weight, bias).to_dense()
         if torch.get_num_threads() == 1:
-            rows = state.detach().flatten(0, -2).numpy() @ weight.detach().numpy().T
+            rows = state.detach().flatten(0, -2).contiguous().numpy() @ weight.detach().numpy().T
             result = torch.from_numpy(rows).unflatten(0, state.shape[:-1])
             return result if bias is None else result.add_(bias)
     return functional.linear(state, weight, bias)
@@ -45,8 +51,15 @@ def matrix_of(layer: nn.Linear | nn.Conv1d) -> torch.Tensor:
 
 def product(layer: nn.Linear | nn.Conv1d, state: torch.Tensor) -> torch.Tensor:
     """Apply a layer's matrix and bias, through its kernel if `using_kernels` has given it one."""
-    kernel = _KERNELS.get().get(layer) if _only_computing() else None
+    kernel = kernel_of(layer)
     return linear(state, matrix_of(layer), layer.bias) if kernel is None else kernel(state)
+
+
+def kernel_of(layer: nn.Linear | nn.Conv1d) -> Kernel | None:
+    """What stands in for a layer in this thread. Nothing does while the layer learns."""
+    if torch.compiler.is_compiling() or (torch.is_grad_enabled() and layer.weight.requires_grad):
+        return None
+    return _KERNELS.get().get(layer)
 
 
 def _only_computing() -> bool:

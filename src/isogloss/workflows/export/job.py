@@ -45,7 +45,7 @@ def export(
     _check_output(name, output, overwrite)
     if format == "onnx":
         import_onnxruntime(_ONNX_CHECK)  # Its absence is reported before any work is done.
-    asr = pipeline(name, device="cpu", target_lang=target_lang)
+    asr = pipeline(name, device="cpu", exact=True, target_lang=target_lang)
     if format == "transformers":
         require_stock_shape(name, asr.model.config)
     asr.model.set_tuning("head")

@@ -44,7 +44,7 @@ def build_matrix(request: MatrixRequest) -> PronunciationMatrix:
     corpus, dev = read(request.corpus), None if request.dev is None else read(request.dev, split="dev")
     hotwords = {} if request.hotwords is None else read_hotwords(request.hotwords)
     target_lang = choice_of_language(request.model, only_language(corpus))
-    asr = pipeline(request.model, device=choose_device(request.device), target_lang=target_lang)
+    asr = pipeline(request.model, device=choose_device(request.device), exact=True, target_lang=target_lang)
     model, processor = asr.model, asr.processor
     usable = partial(usable_rows, normalizer=processor.normalizer, frames=model.config.label_frames)
     rows = needed_rows(usable(corpus), processor, request.samples)

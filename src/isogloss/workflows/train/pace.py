@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 
 import torch
 import xxhash
@@ -19,7 +18,7 @@ from isogloss.features.batching import pass_batches
 from isogloss.features.store import FeatureStore, Take
 from isogloss.features.workers import MOST_WORKERS
 from isogloss.modeling.base import IsoglossModel
-from isogloss.modeling.fast import has_vnni
+from isogloss.modeling.fast import has_int8
 from isogloss.processing.audio import SAMPLING_RATE
 from isogloss.processing.folders import cache_folder
 from isogloss.processing.processor import IsoglossProcessor
@@ -52,7 +51,7 @@ def nominal_pace(device: str, joint: bool) -> Pace:
         audio=_NOMINAL_AUDIO,
         head=_NOMINAL_HEAD.get(device, _NOMINAL_HEAD["mps"]) * (_JOINT_COST if joint else 1),
         memory=device_memory(device),
-        fast_int8=device == "cpu" and has_vnni() and not has_amx and find_spec("onnxruntime") is not None,
+        fast_int8=device == "cpu" and has_int8() and not has_amx,
     )
 
 
