@@ -1,6 +1,7 @@
 import pytest
 import torch
 from torch import nn
+from transformers.activations import ACT2FN
 
 from isogloss.modeling.fast import has_int8, using_kernels
 from isogloss.modeling.fast.int8 import Int8Layer, Int8Matrix
@@ -30,6 +31,13 @@ def test_the_largest_values_do_not_overflow_and_zeros_stay_zeros():
 def test_overlapping_windows_give_what_their_copies_do():
     windows, matrix = torch.randn(400).unfold(0, 48, 32), Int8Matrix(torch.randn(8, 48))
     assert torch.equal(matrix(windows), matrix(windows.contiguous()))
+
+
+@pytest.mark.parametrize("name", ["gelu", "silu", "swish", "relu"])
+def test_an_activation_inside_the_kernel_is_the_stock_one(name):
+    layer, activation = nn.Linear(64, 32), ACT2FN[name]
+    kernel, state = Int8Layer(layer), torch.randn(9, 64) * torch.logspace(-2, 3, 9)[:, None]
+    assert torch.allclose(kernel(state, activation), activation(kernel(state)), atol=6e-4, rtol=1e-4)
 
 
 def test_a_gradient_goes_back_through_a_frozen_layer_and_a_layer_that_learns_stays_exact():

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
+from threading import Barrier
 from typing import Any
 
 import torch
@@ -33,7 +34,7 @@ def in_parallel[Item, Ready, Result](
     if not first or (len(first) < 2 * workers and not repeatable) or (side_by_side and workers == 1):
         yield from map(compute, map(prepare, chain(first, items)))
         return
-    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(cores // workers,))
+    pool = worker_pool(workers)
     early: Callable[[Item], Any] = (lambda item: compute(prepare(item))) if side_by_side else prepare
     late: Callable[[Any], Result] = (lambda result: result) if side_by_side else compute
     pending: deque[Future[Any]] = deque()
@@ -48,9 +49,18 @@ def in_parallel[Item, Ready, Result](
     finally:
         pool.shutdown(cancel_futures=True)
         limits.restore_original_limits()
-        torch.set_num_threads(cores)  # The workers' number has become the default for new threads.
 
 
-def _use_threads(count: int) -> None:
-    torch.get_num_threads()  # A thread's first call gives it the default, which would undo the next line.
-    torch.set_num_threads(count)
+def worker_pool(workers: int) -> ThreadPoolExecutor:
+    """Threads that share out the caller's cores among them."""
+    cores, all_started = torch.get_num_threads(), Barrier(workers)
+
+    def take_share(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call gives it the default, which would undo the next line.
+        torch.set_num_threads(cores // workers)
+        all_started.wait()
+
+    pool = ThreadPoolExecutor(workers)
+    list(pool.map(take_share, range(workers)))
+    torch.set_num_threads(cores)  # The workers' number has become the default for new threads.
+    return pool

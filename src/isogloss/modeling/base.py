@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch import nn
+from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 from transformers import initialization as init
 
@@ -418,4 +419,6 @@ def _fusion_weights(recorded: list[Tensor], lengths: Tensor) -> Tensor:
     if not recorded:
         raise IsoglossError("There are no fusion weights, since no adapter ran. Train with --fuse to get them.")
     weights = torch.stack(recorded, 2).float()
+    if len(weights) < len(lengths):  # The clips went through the layers end to end.
+        weights = pad_sequence(weights[0].split(lengths.tolist()), batch_first=True)
     return weights * frame_mask(lengths, weights.shape[1])[:, :, None, None, None]

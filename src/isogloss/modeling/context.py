@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from isogloss.configuration.config import IsoglossConfig
-from isogloss.modeling.fast import depthwise_convolution
+from isogloss.modeling.fast import depthwise_convolution, dropout
 from isogloss.modeling.operations import Dropout, frame_mask, mask_time
 
 Tensor = torch.Tensor
@@ -31,7 +31,7 @@ class LayerMix(nn.Module):
     def forward(self, taps: Sequence[Tensor]) -> Tensor:
         batch, _, width = taps[0].shape
         masked = self.strength * self.channel_mask_prob
-        kept = functional.dropout(self.weight.new_ones(batch, 1, width), masked, self.training)
+        kept = dropout(self.weight.new_ones(batch, 1, width), masked, self.training)
         weights = (self.weight.softmax(0)[:, None, None] * kept).to(taps[0].dtype)
         mixed = taps[0] * weights[0]
         for tap, weight in zip(taps[1:], weights[1:], strict=True):

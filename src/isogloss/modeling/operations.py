@@ -59,6 +59,7 @@ def mask_time(state: torch.Tensor, share: float, length: int) -> torch.Tensor:
     if not share:
         return state
     batch, frames, _ = state.shape
-    starts = torch.rand(batch, 1, frames + length - 1, device=state.device) < 1 - (1 - share) ** (1 / length)
+    draws = torch.rand(batch, 1, frames + length - 1, device=state.device, generator=fast.generator())
+    starts = draws < 1 - (1 - share) ** (1 / length)
     masked = functional.max_pool1d(starts.float(), length, stride=1)
     return state * (1 - masked).transpose(1, 2).to(state.dtype)

@@ -12,6 +12,7 @@ from isogloss.configuration.checkpoints import reading
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable
 from isogloss.processing.audio import SAMPLING_RATE, Clip
+from isogloss.processing.filterbank import filterbank
 
 _STOCK_EXTRACTORS = {
     "Wav2Vec2FeatureExtractor": "waveform",
@@ -111,6 +112,8 @@ class IsoglossFeatureExtractor(Shareable, SequenceFeatureExtractor):
         if self.inputs == "waveform":  # What is cut off must not count when the rest is normalised.
             samples = samples[:longest]
         samples = np.pad(samples, (0, max(0, _MIN_SAMPLES - len(samples))))
+        if self.inputs == "filterbank":
+            return filterbank(samples, self.stock_extractor)[:longest]
         extracted = self.stock_extractor(
             samples, sampling_rate=SAMPLING_RATE, padding="longest", truncation=False, pad_to_multiple_of=None
         )

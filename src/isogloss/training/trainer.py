@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from transformers import (
     EvalPrediction,
     PrinterCallback,
     ProgressCallback,
+    Trainer,
     TrainerState,
     set_seed,
 )
@@ -25,6 +27,7 @@ from isogloss.errors import IsoglossError
 from isogloss.evaluation.metrics import score
 from isogloss.features.store import Take
 from isogloss.modeling.base import IsoglossModel
+from isogloss.modeling.fast import Kernels, has_int8, int8_kernels, using_kernels
 from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.saving import writing
@@ -38,6 +41,7 @@ from isogloss.training.continuing import StayNear, is_continued, report_change
 from isogloss.training.default_decoding import EarlierLm, choose_decoding, earlier_lms
 from isogloss.training.evaluation import Heard, hear, target_rows
 from isogloss.training.feed import Feed
+from isogloss.training.halves import Halves, can_be_halved
 from isogloss.training.optimizer import parameter_groups
 from isogloss.training.phases import Phase, checkpoint_to_resume, learning_curve, phase_of, split_into_phases
 from isogloss.training.processor_time import FreeCores
@@ -118,6 +122,8 @@ class IsoglossTrainer(PublishingTrainer):
         self.steps_run, self._merged_lora, self._makes_optimizer = 0, False, self.optimizer is None
         self._steps_done, self._continued = 0, False
         self._earlier_lms: dict[int, EarlierLm] = {}
+        self._halves = Halves()
+        self._kernels: Kernels = {}
 
     @property
     def recognizer(self) -> IsoglossModel:
@@ -146,6 +152,8 @@ class IsoglossTrainer(PublishingTrainer):
             raise
         finally:
             self.args = given
+            self._halves.close()
+            self._kernels = {}
             self._cores.restore()
             self._bar.close()
 
@@ -238,6 +246,8 @@ class IsoglossTrainer(PublishingTrainer):
         self._time_limit.deadline = deadline and now + phase.time_share * (deadline - now)
         self.args = self.for_our_callbacks(phase.args)
         self.model_wrapped = self.model
+        if self.args.int8_cache and self.args.device.type == "cpu" and has_int8():
+            self._kernels = int8_kernels(self.recognizer.encoder)
         self._steps_done = _state_in(checkpoint).global_step if checkpoint else 0
         if self._makes_optimizer:
             self.optimizer, self.lr_scheduler = None, None
@@ -275,6 +285,14 @@ class IsoglossTrainer(PublishingTrainer):
             kind, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(self.args, self.model)
             self.optimizer = kind(parameter_groups(self.recognizer, self.args), **options)
         return self.optimizer
+
+    def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:
+        step = partial(super().training_step, model, num_items_in_batch=num_items_in_batch)
+        has_own_loss = self.compute_loss_func is not None or type(self).compute_loss is not Trainer.compute_loss
+        if can_be_halved(model) and self.args.gradient_accumulation_steps == 1 and not has_own_loss:
+            return self._halves.run(step, inputs)
+        with using_kernels(self._kernels):
+            return step(inputs)
 
     def compute_loss_context_manager(self) -> AbstractContextManager:
         return self.accelerator.autocast()

@@ -1,9 +1,13 @@
 """w2v-BERT."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from isogloss.modeling.encoder.base import Encoder, LayerCall, first, one_by_one, padding_mask, position_table
+from isogloss.modeling.fast import Packing, RelativeKeyAttention, applies_to
+from isogloss.modeling.operations import frame_mask
 
 
 class W2vBertEncoder(Encoder):
@@ -16,6 +20,9 @@ class W2vBertEncoder(Encoder):
         return first(self.model.feature_projection(frames))
 
     def layer_call(self, state: Tensor, lengths: Tensor) -> LayerCall:
+        knows_clip_ends = isinstance(self.layers[0].self_attn, RelativeKeyAttention)
+        if knows_clip_ends and applies_to(state) and (lengths < state.shape[1]).any():
+            return partial(_without_padding, Packing(frame_mask(lengths, state.shape[1])))
         mask, positions = padding_mask(state, lengths), position_table(self.model.encoder.embed_positions, state)
         return lambda layer, state: layer(state, attention_mask=mask, relative_position_embeddings=positions)
 
@@ -29,3 +36,7 @@ class W2vBertEncoder(Encoder):
 
     def _downsample(self, item: Tensor) -> Tensor:
         return self.downsampler(item, torch.ones_like(item[..., 0], dtype=torch.long))
+
+
+def _without_padding(packing: Packing, layer: nn.Module, state: Tensor) -> Tensor:
+    return packing.unpack(layer(packing.pack(state), attention_mask=packing, conv_attention_mask=packing))

@@ -1,6 +1,7 @@
 """Faster forms of two kinds of convolution."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from isogloss.modeling.fast.products import Kernel, kernel_of, linear, matrix_of
+from isogloss.modeling.fast.products import kernel_of, linear, matrix_of
 from isogloss.modeling.fast.switch import applies_to, enabled
 
 Tensor = torch.Tensor
@@ -41,24 +42,30 @@ def convolve_waveform(extractor: Any, clip: Tensor) -> Tensor:
     if not applies_to(clip):
         return extractor(clip).transpose(1, 2)
     layers, samples = extractor.conv_layers, clip[0, :, None]
-    products = [
-        kernel_of(layer.conv) or partial(linear, weight=matrix_of(layer.conv), bias=layer.conv.bias) for layer in layers
-    ]
-    if isinstance(norm := getattr(layers[0], "layer_norm", None), nn.GroupNorm):
-        products[0] = _normalised(layers[0].conv, norm, _windows(samples, layers[0].conv))
+    steps = [_step(layer, samples) for layer in layers]
     hop, reach = math.prod(layer.conv.stride[0] for layer in layers), 1
     for layer in reversed(layers):
         reach = (reach - 1) * layer.conv.stride[0] + layer.conv.kernel_size[0]
     stretches = []
     for start in range(0, len(samples) - reach + 1, _STRETCH * hop):
         state = samples[start : start + (_STRETCH - 1) * hop + reach]
-        for layer, multiply in zip(layers, products, strict=True):
-            state = multiply(_windows(state, layer.conv))
-            if isinstance(norm := getattr(layer, "layer_norm", None), nn.LayerNorm):
-                state = norm(state)
-            state = layer.activation(state)
+        for layer, step in zip(layers, steps, strict=True):
+            state = step(_windows(state, layer.conv))
         stretches.append(state)
     return torch.cat(stretches)[None]
+
+
+def _step(layer: Any, samples: Tensor) -> Callable[[Tensor], Tensor]:
+    """From a layer's windows to its output. Only the first layer, which reads the `samples`, may have a group norm."""
+    convolution, norm, kernel = layer.conv, getattr(layer, "layer_norm", None), kernel_of(layer.conv)
+    if kernel and norm is None:
+        return partial(kernel, activation=layer.activation)
+    multiply: Callable[[Tensor], Tensor]
+    if isinstance(norm, nn.GroupNorm):
+        multiply, norm = _normalised(convolution, norm, _windows(samples, convolution)), None
+    else:
+        multiply = kernel or partial(linear, weight=matrix_of(convolution), bias=convolution.bias)
+    return lambda windows: layer.activation(multiply(windows) if norm is None else norm(multiply(windows)))
 
 
 def _windows(state: Tensor, convolution: nn.Conv1d) -> Tensor:
@@ -67,7 +74,7 @@ def _windows(state: Tensor, convolution: nn.Conv1d) -> Tensor:
     return state.flatten().unfold(0, convolution.kernel_size[0] * channels, convolution.stride[0] * channels)
 
 
-def _normalised(convolution: nn.Conv1d, norm: nn.GroupNorm, windows: Tensor) -> Kernel:
+def _normalised(convolution: nn.Conv1d, norm: nn.GroupNorm, windows: Tensor) -> Callable[[Tensor], Tensor]:
     """The convolution and its norm over time as one matrix. Each channel's moments follow from the windows' own."""
     windows, weight = windows.double(), matrix_of(convolution).double()
     centred = windows - (mean := windows.mean(0))

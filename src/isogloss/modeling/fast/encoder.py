@@ -9,6 +9,7 @@ from transformers.models.wav2vec2_bert.modeling_wav2vec2_bert import (
     Wav2Vec2BertSelfAttention,
 )
 
+from isogloss.modeling.fast.feed_forward import PARTS, FeedForward
 from isogloss.modeling.fast.products import Kernels, Linear
 from isogloss.modeling.fast.switch import enabled
 from isogloss.modeling.fast.w2v_bert import ChannelsLastConvolution, RelativeKeyAttention
@@ -26,6 +27,8 @@ def speed_up(model: PreTrainedModel, layers: nn.ModuleList) -> None:
         if type(module) is nn.Linear:
             build = partial(Linear, module.in_features, module.out_features, module.bias is not None)
             replace_module(layers, name, build)
+        elif dict(module.named_children()).keys() == PARTS:
+            replace_module(layers, name, FeedForward)
         elif type(module) is Wav2Vec2BertConvolutionModule:
             replace_module(layers, name, partial(ChannelsLastConvolution, model.config))
         elif type(module) is Wav2Vec2BertSelfAttention and module.position_embeddings_type == "relative_key":

@@ -8,14 +8,18 @@ from typing import Any
 
 import torch
 from torch import nn
+from transformers.activations import GELUActivation, SiLUActivation
 
 from isogloss.modeling.fast.products import largest_int8_weight, matrix_of
-from isogloss.modeling.fast.rounding import round_rows, scale_sums
+from isogloss.modeling.fast.rounding import Gate, round_rows, scale_sums
 
 Tensor = torch.Tensor
 
 _ZERO = 128  # oneDNN's fast kernels take the frames as unsigned integers.
 _SAMPLED = 32  # The weights of a layer that are watched for a change.
+_NO_GATE = (0.0, 0.0)
+# GELU's gate is within 0.0005 of it, which is far less than a step of the integers.
+_GATES: dict[type, Gate] = {nn.SiLU: (1.0, 0.0), SiLUActivation: (1.0, 0.0), GELUActivation: (1.595769, 0.071355)}
 
 
 class Int8Matrix:
@@ -28,14 +32,14 @@ class Int8Matrix:
         self._surplus = _ZERO * integers.sum(1, dtype=torch.int32) * self._scales
         self._zeros = torch.zeros(len(matrix), dtype=torch.long)
 
-    def __call__(self, state: Tensor, bias: Tensor | None = None) -> Tensor:
-        """What `functional.linear` gives, nearly, in float32."""
+    def __call__(self, state: Tensor, bias: Tensor | None = None, gate: Gate = _NO_GATE) -> Tensor:
+        """Nearly what `functional.linear` and then the activation give, in float32."""
         integers, steps = _rounded(state.flatten(0, -2), 127, _ZERO)
         sums = torch.ops.onednn.qlinear_pointwise(
             integers, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
         bias = self._zeros if bias is None else bias
-        scale_sums(sums.numpy(), self._surplus.numpy(), steps.numpy(), bias.detach().float().numpy())
+        scale_sums(sums.numpy(), self._surplus.numpy(), steps.numpy(), bias.detach().float().numpy(), gate)
         return sums.unflatten(0, state.shape[:-1])
 
 
@@ -61,12 +65,15 @@ class Int8Layer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Int8Layer, (self._layer,)  # Packed weights cannot be copied, so a copy packs its own.
 
-    def __call__(self, state: Tensor) -> Tensor:
-        return _Product.apply(state, self) if state.requires_grad else self.forward(state)
+    def __call__(self, state: Tensor, activation: nn.Module | None = None) -> Tensor:
+        if type(activation) in _GATES and not state.requires_grad:
+            return self.forward(state, _GATES[type(activation)])
+        output = _Product.apply(state, self) if state.requires_grad else self.forward(state)
+        return output if activation is None else activation(output)
 
-    def forward(self, state: Tensor) -> Tensor:
+    def forward(self, state: Tensor, gate: Gate = _NO_GATE) -> Tensor:
         """The layer's output."""
-        return self._matrix(transposed=False)(state, self._layer.bias)
+        return self._matrix(transposed=False)(state, self._layer.bias, gate)
 
     def backward(self, gradient: Tensor) -> Tensor:
         """The gradient of the layer's input, from that of its output."""

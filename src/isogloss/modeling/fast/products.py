@@ -1,9 +1,10 @@
 """Matrix products, through the fastest library for the processor."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import MappingProxyType
+from typing import Protocol
 
 import torch
 from torch import nn
@@ -11,7 +12,13 @@ from torch.nn import functional
 
 from isogloss.modeling.fast.switch import applies_to, enabled
 
-Kernel = Callable[[torch.Tensor], torch.Tensor]
+
+class Kernel(Protocol):
+    """Stands in for a layer, and for the activation after it if it is given that."""
+
+    def __call__(self, state: torch.Tensor, activation: nn.Module | None = None) -> torch.Tensor: ...
+
+
 Kernels = Mapping[nn.Module, Kernel]
 
 _KERNELS: ContextVar[Kernels] = ContextVar("kernels", default=MappingProxyType({}))

@@ -10,6 +10,10 @@ import numpy as np
 from isogloss.compiling import compiled
 
 _FAST = {"fastmath": True, "error_model": "numpy"}
+_POWER_OF_TWO = tuple(np.float32([0.013534, 0.052011, 0.241443, 0.693004, 1.000003]))  # a polynomial, from 0 to 1
+
+Gate = tuple[float, float]
+"""The activation `x * sigmoid(a * x + b * x**3)`, as (a, b). With zeros there is no activation."""
 
 
 @compiled(**_FAST)
@@ -55,9 +59,25 @@ def round_rows(values: np.ndarray, hop: int, most: int, zero: int, integers: np.
 
 
 @compiled(**_FAST)
-def scale_sums(sums: np.ndarray, surplus: np.ndarray, steps: np.ndarray, bias: np.ndarray) -> None:
+def _exponential(power: np.float32) -> np.float32:
+    """To five digits. The C library's would be called for each value alone, and this is done for many at once."""
+    twos = min(max(power * np.float32(1.442695), np.float32(-100)), np.float32(100))
+    whole = np.floor(twos)
+    rest, result = twos - whole, np.float32(0)
+    for term in _POWER_OF_TWO:
+        result = result * rest + term
+    return result * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@compiled(**_FAST)
+def scale_sums(sums: np.ndarray, surplus: np.ndarray, steps: np.ndarray, bias: np.ndarray, gate: Gate) -> None:
     """Turn the `sums` (rows, outputs) of rounded rows into results, in place. `surplus` is what their zero added."""
+    linear, cubic = np.float32(gate[0]), np.float32(gate[1])
     for index in range(len(steps)):
         row, step = sums[index], steps[index]
         for place in range(len(row)):
             row[place] = (row[place] - surplus[place]) * step + bias[place]
+        if linear:
+            for place in range(len(row)):
+                value = row[place]
+                row[place] = value / (np.float32(1) + _exponential(-value * (linear + cubic * value * value)))

@@ -10,6 +10,7 @@ from transformers.models.wav2vec2_bert.modeling_wav2vec2_bert import (
 )
 
 from isogloss.modeling.fast.convolutions import depthwise_convolution
+from isogloss.modeling.fast.packing import Packing
 from isogloss.modeling.fast.products import product
 from isogloss.modeling.fast.switch import exporting
 
@@ -18,20 +19,27 @@ class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
     """Scores each query against the few distinct distances once, instead of once for every pair of frames."""
 
     def forward(
-        self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | None = None, **_: Any
+        self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | Packing | None = None, **_: Any
     ) -> tuple[torch.Tensor, None]:
-        batch, frames, _width = hidden_states.shape
+        projected = [projection(hidden_states) for projection in (self.linear_q, self.linear_k, self.linear_v)]
+        if isinstance(attention_mask, Packing):
+            attended = attention_mask.clip_by_clip(self._attend, *projected)
+        else:
+            attended = self._attend(*projected, mask=attention_mask)
+        return self.linear_out(attended), None
+
+    def _attend(self, *projected: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        batch, frames, _ = projected[0].shape
         query, key, value = (
-            projection(hidden_states).view(batch, frames, self.num_heads, self.head_size).transpose(1, 2)
-            for projection in (self.linear_q, self.linear_k, self.linear_v)
+            state.view(batch, frames, self.num_heads, self.head_size).transpose(1, 2) for state in projected
         )
-        bias = self._position_bias(query, attention_mask)
+        bias = self._position_bias(query, mask)
         dropout = self.dropout.p if self.training else 0.0
         attended = functional.scaled_dot_product_attention(query, key, value, bias, dropout)
-        return self.linear_out(attended.transpose(1, 2).reshape(batch, frames, -1)), None
+        return attended.transpose(1, 2).reshape(batch, frames, -1)
 
     def _position_bias(self, query: torch.Tensor, additive_mask: torch.Tensor | None) -> torch.Tensor:
-        """(batch, heads, frames, frames), written in one pass: only a narrow band needs more than one value a row."""
+        """(batch, heads, frames, frames). Only a narrow band needs more than one value a row."""
         left, right = self.left_max_position_embeddings, self.right_max_position_embeddings
         table = self.distance_embedding.weight
         # Softmax ignores a constant in each row, so everything far to the left can score zero.
@@ -44,8 +52,9 @@ class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
         # With `left` and `right` spare columns, the band is whole in every row, and a strided view can reach it.
         column = torch.arange(-left, frames + right, device=query.device)
         far_right = (column - torch.arange(frames, device=query.device)[:, None] > right).to(by_distance.dtype)
-        mask = far_right.new_zeros(()) if additive_mask is None else functional.pad(additive_mask, (left, right))
-        bias = torch.addcmul(mask.to(far_right.dtype), by_distance[..., -1:], far_right).contiguous()
+        bias = (by_distance[..., -1:] * far_right).contiguous()
+        if additive_mask is not None:
+            bias += functional.pad(additive_mask, (left, right))
         bias.as_strided(by_distance.shape, (*bias.stride()[:2], len(column) + 1, 1)).add_(by_distance)
         bias = bias[..., left : left + frames]
         return bias if bias.device.type == "cpu" else bias.contiguous()  # GPU kernels want aligned rows.
@@ -54,8 +63,17 @@ class RelativeKeyAttention(Wav2Vec2BertSelfAttention):
 class ChannelsLastConvolution(Wav2Vec2BertConvolutionModule):
     """Runs the pointwise convolutions as matrix products, so that no state is transposed in memory."""
 
-    def forward(self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | None = None) -> torch.Tensor:
+    def forward(
+        self, hidden_states: torch.Tensor, attention_mask: torch.Tensor | Packing | None = None
+    ) -> torch.Tensor:
         state = functional.glu(product(self.pointwise_conv1, self.layer_norm(hidden_states)))
-        state = functional.pad(state, (0, 0, self.depthwise_conv.kernel_size[0] - 1, 0))
-        state = self.activation(self.depthwise_layer_norm(depthwise_convolution(state, self.depthwise_conv)))
+        if isinstance(attention_mask, Packing):
+            state = attention_mask.pack(self._convolve(attention_mask.unpack(state)))
+        else:
+            state = self._convolve(state)
+        state = self.activation(self.depthwise_layer_norm(state))
         return self.dropout(product(self.pointwise_conv2, state))
+
+    def _convolve(self, state: torch.Tensor) -> torch.Tensor:
+        state = functional.pad(state, (0, 0, self.depthwise_conv.kernel_size[0] - 1, 0))
+        return depthwise_convolution(state, self.depthwise_conv)

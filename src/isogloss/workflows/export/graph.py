@@ -18,12 +18,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from isogloss.errors import IsoglossError
 from isogloss.modeling.base import IsoglossModel
+from isogloss.processing import filterbank
 from isogloss.processing.audio import SAMPLING_RATE
 from isogloss.processing.feature_extractor import IsoglossFeatureExtractor
 
 Tensor = torch.Tensor
 
-_WINDOW, _HOP = 400, 160
+_WINDOW, _HOP = filterbank.WINDOW, filterbank.HOP  # Whisper's are the same.
 
 
 class _Features(nn.Module):
@@ -39,9 +40,7 @@ class _Features(nn.Module):
             return
         # Everything from a window of samples to its spectrum is linear, so it is one matrix.
         if self.kind == "filterbank":
-            centred = np.eye(_WINDOW) - 1 / _WINDOW
-            emphasised = centred - 0.97 * centred[:, [0, *range(_WINDOW - 1)]]
-            spectra = np.fft.rfft(2**15 * emphasised * self.stock.window, 512)
+            spectra = filterbank.spectra(np.eye(_WINDOW), self.stock.window)
         else:
             spectra = np.fft.rfft(np.diag(torch.hann_window(_WINDOW).numpy()))
         self.register_buffer("transform", torch.tensor(np.hstack([spectra.real, spectra.imag]).T[:, None]).float())
@@ -51,7 +50,7 @@ class _Features(nn.Module):
         if self.kind == "waveform":
             return _standardized(samples, unbiased=False) if self.stock.do_normalize else samples
         if self.kind == "filterbank":
-            features = _standardized(self._mel(samples[None]).clamp(min=2**-23).log(), unbiased=True)
+            features = _standardized(self._mel(samples[None]).clamp(min=filterbank.LEAST_ENERGY).log(), unbiased=True)
             return torch.cat([features[:, :-1:2], features[:, 1::2]], -1)
         padded = functional.pad(samples[None], (_WINDOW // 2, _WINDOW // 2), "reflect")
         features = self._mel(padded)[:, :-1].clamp(min=1e-10).log10()

@@ -4,9 +4,10 @@ import json
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 import xxhash
@@ -24,6 +25,7 @@ from isogloss.processing.folders import cache_folder
 from isogloss.processing.processor import IsoglossProcessor
 from isogloss.saving import write_json
 from isogloss.training.batches import Example, model_inputs
+from isogloss.training.halves import Halves, can_be_halved
 from isogloss.workflows.train.costs import Pace, encoder_operations
 from isogloss.workflows.train.plan import Plan
 
@@ -118,14 +120,17 @@ def _time_head(
     items = [(row % len(examples), 0) for row in range(rows)]
     inputs = send_to_device(model_inputs(examples, items, store), model.device)
 
-    def step() -> None:
+    def step(arguments: dict[str, Any]) -> torch.Tensor:
         with torch.autocast(model.device.type, precision, enabled=precision != torch.float32):
-            loss = model(**inputs).loss
+            loss = model(**arguments).loss
         loss.backward()
-        loss.item()  # Reading a value waits for the device.
+        return loss
 
     model.train()
-    times = sorted(_seconds_taken(step) for _ in range(1 + _TIMED_STEPS))
+    with closing(Halves()) as halves:
+        take = partial(halves.run, step) if can_be_halved(model) else step
+        # Reading a value waits for the device.
+        times = sorted(_seconds_taken(lambda: take(inputs).item()) for _ in range(1 + _TIMED_STEPS))
     model.eval()
     return _TRAINER_OVERHEAD * times[len(times) // 2] / sum(examples[index].seconds for index, _ in items)
 
