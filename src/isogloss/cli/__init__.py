@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from isogloss import __version__, processes
-from isogloss.cli import compare, corpora, donors, pronunciations, recognition, sharing, training
+from isogloss.cli import compare, corpora, donors, pronunciations, recognition, review, sharing, training
 from isogloss.cli.patterns import PatternCommand
 from isogloss.errors import IsoglossError
 from isogloss.messages import showing_messages
@@ -22,6 +22,7 @@ for command in (
     corpora.check,
     training.train,
     recognition.transcribe,
+    review.review,
     recognition.evaluate,
     recognition.align,
     compare.compare,

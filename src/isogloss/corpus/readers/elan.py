@@ -56,6 +56,13 @@ def elan_tiers(document: Element, offset: int) -> list[Tier]:
     return [_tier(tier, timed_tier(tier), places) for tier in tiers.values()]
 
 
+def annotations_at(document: Element, offset: int, tier: str, start: int, end: int) -> list[Element]:
+    """The annotations that make up one of a tier's segments. Times are in milliseconds, with `offset` added."""
+    spans = {name: (span.start, span.end) for name, (span, _) in _places(document, offset).items() if span.timed}
+    tiers = (one for one in document.iterfind("TIER") if one.get("TIER_ID") == tier)
+    return [one for named in tiers for one in _annotations(named) if spans.get(_id(one)) == (start, end)]
+
+
 @dataclass(frozen=True, order=True, slots=True)
 class _Span:
     """The time of one annotation, or of several that subdivide it without times of their own, in milliseconds.

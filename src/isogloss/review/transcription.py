@@ -1,0 +1,171 @@
+"""One transcription tier of an ELAN document with its drafts, as a list of segments that can be edited."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from isogloss.corpus.drafts.notes import DRAFT_SUFFIX, REVIEW_SUFFIX, words_tier
+from isogloss.corpus.drafts.segments import Timed, coinciding, covering, overlapping
+from isogloss.corpus.readers.rows import one_line
+from isogloss.corpus.readers.tier_names import naming_of
+from isogloss.corpus.readers.tiers import Tier
+from isogloss.corpus.writers.phrases import UNPRINTABLE
+from isogloss.corpus.writers.renewal import DraftTier
+from isogloss.review.document import EditableDocument
+from isogloss.review.notes import as_draft, own_remarks, state_of, unsure_words
+from isogloss.review.segments import Edit, RefusedError, Segment, State
+
+_CHANGED = "It was changed meanwhile, in ELAN or in another tab."
+
+
+class Transcription:
+    """Text that a person typed on the tier itself is corrected there. All other work is on the tier of drafts.
+
+    Attributes:
+        name: The transcription tier's. The document may have only its drafts, or not even those.
+        speaker: Empty if the document names none.
+    """
+
+    def __init__(self, document: EditableDocument, name: str, tiers: Mapping[str, Tier]) -> None:
+        self._document, self.name = document, name
+        named = [tiers[one] for one in (name, name + DRAFT_SUFFIX) if one in tiers]
+        self.speaker = next(filter(None, (naming_of(replace(tier, name=name)).speaker for tier in named)), "")
+
+        drafted = DraftTier(document, name)
+        self._drafts = drafted.drafts()
+        self._own = sorted(tiers[name].segments) if name in tiers else []
+        self._typed = {segment[:2] for segment in drafted.typed()}  # Other text on the tier is a copy of a draft.
+        self._anchored = {draft[:2] for one in document.anchored(name) for draft in overlapping(self._drafts, one)}
+        self._words_tier = "" if name in tiers else words_tier(name) or ""
+        self._words = sorted(tiers[self._words_tier].segments) if self._words_tier in tiers else []
+        self._drafts_changed = self._words_changed = False
+
+    def segments(self) -> list[Segment]:
+        """The typed text, the drafts that it does not cover, and the empty segments that have neither."""
+        written = self._written()
+        typed = [segment for segment in written if segment[:2] in self._typed]
+        found = [Segment(self.name, start, end, text, State.CHECKED, locked=True) for start, end, text in typed]
+        for draft in self._drafts:
+            if not covering(typed, draft):
+                locked = draft[:2] in self._anchored or bool(covering(written, draft))
+                found.append(Segment(self.name, *draft[:3], state_of(draft), unsure_words(draft.note), locked))
+        for start, end, text in self._own:
+            if not text.strip() and not overlapping(self._drafts, (start, end)):
+                found.append(Segment(self.name, start, end, "", State.DRAFT))
+        return [segment for segment in found if segment.seconds > 0]
+
+    def add_empty(self, spans: Iterable[Timed]) -> None:
+        """Give a tier that has no segments these, without text."""
+        self._drafts = [as_draft(Segment(self.name, start, end, "", State.DRAFT)) for start, end in spans]
+        self._drafts_changed = True
+
+    def apply(self, edit: Edit) -> None:
+        """Make a change, or refuse it and change nothing."""
+        if edit.speaker is not None:
+            self._rename(*edit.speaker)
+            return
+        before = self._as_they_are(edit.before)
+        after = sorted(map(_cleaned, edit.after), key=lambda segment: segment.start)
+        if not (before and after):
+            raise RefusedError("A segment can be changed, but neither added nor deleted.")
+        if [segment.span for segment in before] == [segment.span for segment in after]:
+            for old, new in zip(before, after, strict=True):
+                self._change_text(old, new)
+        else:
+            self._check_room(before, after)
+            self._replace_drafts(before, after)
+            self._fit_words(before, after)
+
+    def write(self) -> None:
+        """Put the changes so far in the document."""
+        if self._drafts_changed:
+            notes = [draft.note for draft in self._drafts]
+            self._document.set_drafts(self.name, [draft[:3] for draft in self._drafts], notes)
+        if self._words_changed:
+            self._document.set_tier(self._words_tier, self._words)
+        self._drafts_changed = self._words_changed = False
+
+    def _written(self) -> list[tuple[float, float, str]]:
+        return [segment for segment in self._own if segment[2].strip()]
+
+    def _as_they_are(self, seen: Sequence[Segment]) -> list[Segment]:
+        """The segments that the person saw. Since then, only the machine may have changed them."""
+        by_place = {segment.place: segment for segment in self.segments()}
+        found = []
+        for old in sorted(seen, key=lambda segment: segment.start):
+            now = by_place.get(old.place)
+            if now is None:
+                raise RefusedError(_CHANGED)
+            is_as_seen = old.state is not State.DRAFT and _plain(old.text) == _plain(now.text)
+            if now.state is not State.DRAFT and not is_as_seen:
+                raise RefusedError(_CHANGED)
+            found.append(now)
+        return found
+
+    def _rename(self, old: str, new: str) -> None:
+        if _plain(old) != _plain(self.speaker):
+            raise RefusedError(_CHANGED)
+        self.write()  # A tier that is yet to be made would not get the name.
+        self.speaker = _plain(new)
+        family = {self.name, self.name + DRAFT_SUFFIX, self.name + REVIEW_SUFFIX, self._words_tier}
+        self._document.set_participant(family, self.speaker)
+
+    def _change_text(self, old: Segment, new: Segment) -> None:
+        own = coinciding(self._written(), old.span) or covering(self._written(), old.span)
+        if len(own) > 1:
+            raise RefusedError(f"This draft was copied to several annotations of {self.name}. Change it in ELAN.")
+        if not own or own[0][:2] not in self._typed:
+            self._replace_drafts([old], [replace(new, locked=old.locked)])
+        # A copy must follow its draft, or it would pass for a person's text once the draft is confirmed.
+        for start, end, text in own:
+            self._document.set_text(self.name, start, end, new.text)
+            self._own[self._own.index((start, end, text))] = start, end, new.text
+            if new.state is State.CHECKED:
+                self._typed.add((start, end))
+
+    def _check_room(self, before: Sequence[Segment], after: Sequence[Segment]) -> None:
+        if any(segment.locked for segment in before):
+            raise RefusedError("Other annotations depend on this segment's times. Change them in ELAN.")
+        leaving = {segment.span for segment in before}
+        staying = [draft for draft in self._drafts if draft[:2] not in leaving]
+        is_taken = any(overlapping(tier, new.span) for tier in (staying, self._written()) for new in after)
+        if is_taken or any(first.end > second.start for first, second in pairwise(after)):
+            raise RefusedError("It would overlap another segment of its tier.")
+        if any(segment.seconds <= 0 for segment in after):
+            raise RefusedError("A segment must end after it starts.")
+
+    def _replace_drafts(self, before: Sequence[Segment], after: Sequence[Segment]) -> None:
+        """Each remark of the old drafts goes to the first new one that shares its time."""
+        leaving = {segment.span for segment in before}
+        remarks: list[list[str]] = [[] for _ in after]
+        for draft in self._drafts:
+            if draft[:2] in leaving and (remark := own_remarks(draft.note)):
+                heir = next((index for index, new in enumerate(after) if new.end > draft.start), -1)
+                remarks[heir].append(remark)
+        added = [as_draft(segment, "; ".join(own)) for segment, own in zip(after, remarks, strict=True)]
+        self._drafts = sorted([*(draft for draft in self._drafts if draft[:2] not in leaving), *added])
+        self._drafts_changed = True
+
+    def _fit_words(self, before: Sequence[Segment], after: Sequence[Segment]) -> None:
+        """ELAN needs each timed word to lie within a phrase. It goes to the one that holds its middle."""
+        moved = {word for segment in before for word in overlapping(self._words, segment.span)}
+        fitted = [
+            (max(start, phrase.start), min(end, phrase.end), text)
+            for start, end, text in moved
+            for phrase in after
+            if phrase.start <= (start + end) / 2 < phrase.end
+        ]
+        if set(fitted) != moved:
+            self._words = sorted([*(word for word in self._words if word not in moved), *fitted])
+            self._words_changed = True
+
+
+def _plain(text: str) -> str:
+    """On one line, and without the characters that XML cannot hold."""
+    return UNPRINTABLE.sub("\ufffd", one_line(text))
+
+
+def _cleaned(segment: Segment) -> Segment:
+    _, start, end = segment.place
+    unsure = tuple(map(_plain, segment.unsure))
+    return replace(segment, start=start / 1000, end=end / 1000, text=_plain(segment.text), unsure=unsure)
