@@ -24,6 +24,7 @@ from isogloss.inference.dispatch import TASK
 from isogloss.inference.options import DecoderFactory, DecodingOptions
 from isogloss.inference.own_lm import save_default_lm
 from isogloss.inference.recognizer import Languages, Recognizer, Source
+from isogloss.kernel_caches import keep_few_kernels
 from isogloss.modeling.auto import load_model
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.audio import Clip
@@ -81,6 +82,7 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
             model, processor.feature_extractor, processor.tokenizer, processor=processor, device=device, **kwargs
         )
         self._defaults = {name: kwargs[name] for name in _CALL_OPTIONS & kwargs.keys()}
+        keep_few_kernels()
         self._cache, self._precision = cache, choose_precision(model, exact or cache, int8)
         model.eval()
         self._listen_with(processor, hub_options or {})

@@ -26,6 +26,7 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput, unwrap_peft_
 from isogloss.errors import IsoglossError
 from isogloss.evaluation.metrics import score
 from isogloss.features.store import Take
+from isogloss.kernel_caches import keep_many_kernels
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.fast import Kernels, has_int8, int8_kernels, using_kernels
 from isogloss.processing.collator import IsoglossCollator
@@ -52,6 +53,8 @@ from isogloss.training.scoring import load_for_scoring, score_examples
 from isogloss.training.streaming import StreamLoader
 
 logger = logging.getLogger(__name__)
+
+keep_many_kernels()  # On import, since a script may make a pipeline before it makes its trainer.
 
 _SAMPLE_ROWS = 24
 _UNLEARNED_TRAINING_CER, _UNLEARNED_DEV_CER = 0.75, 0.9
