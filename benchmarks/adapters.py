@@ -1,6 +1,6 @@
 """What adapters cost: a training step beside stock full fine-tuning, their share of the weights, and a swap.
 
-python benchmarks/adapters.py CORPUS [--encoder NAME]
+python benchmarks/adapters.py CORPUS [--encoder NAME] [--layers COUNT]
 """
 
 import argparse
@@ -20,9 +20,13 @@ from isogloss.configuration.families import DEFAULT_ENCODER, depth_of, family_of
 from isogloss.devices import fast_precision
 from isogloss.features.store import FeatureStore, Take
 from isogloss.modeling.backbone import is_backbone
+from isogloss.modeling.fast import int8_kernels, using_kernels
 from isogloss.processing.audio import Clip
+from isogloss.training.processor_time import keep_freed_memory
+from isogloss.workflows.train.pace import nominal_pace
 
-SYSTEMS = {"stock full fine-tuning": 0, "one adapter": 1, "fusion of 3": 3, "fusion of 8": 8}
+STOCK, EVERY_LAYER = "stock full fine-tuning", "one adapter in every layer"
+ADAPTERS = {STOCK: 0, EVERY_LAYER: 1, "one adapter": 1, "fusion of 3": 3, "fusion of 8": 8}
 
 
 def median_seconds(action, repeats):
@@ -42,8 +46,10 @@ def one_batch(corpus):
     return rows[middle : middle + max(1, round(24 / Clip.from_row(rows[middle]).duration()))]
 
 
-def time_steps(corpus, encoder, count):
-    """With `count` adapters, or with none for the stock model at the same depth."""
+def time_steps(corpus, encoder, system, depth):
+    """The seconds of a step, and the adapters' share of the weights. The stock model has the same depth."""
+    stock, count, kernels = read_config(encoder), ADAPTERS[system], {}
+    depth = depth or family_of(stock).useful_layers(depth_of(stock), adapted=True)
     processor, rows, precision = (
         IsoglossProcessor.from_corpus(corpus, encoder),
         one_batch(corpus),
@@ -51,13 +57,15 @@ def time_steps(corpus, encoder, count):
     )
     batch = IsoglossCollator(processor)(rows)
     if count:
-        model = IsoglossForCTC.from_encoder(encoder, processor, tune="adapters", num_adapters=count)
+        keep_freed_memory()
+        settings = {"num_adapters": count} | ({"adapter_layers": depth} if system == EVERY_LAYER else {})
+        model = IsoglossForCTC.from_encoder(encoder, processor, depth, tune="adapters", **settings)
+        if nominal_pace("cpu", joint=False).fast_int8 and family_of(stock).learns_from_int8(stock):
+            kernels = int8_kernels(model.encoder)
         store = FeatureStore(model, processor, precision)
         takes = [Take(Clip.from_row(row), Clip.from_row(row).duration()) for row in rows]
         store.fill(takes, progress=False)
     else:
-        stock = read_config(encoder)
-        depth = family_of(stock).useful_layers(depth_of(stock), adapted=True)
         settings = {"vocab_size": len(processor.alphabet), "pad_token_id": 0, "layerdrop": 0.0}
         model = AutoModelForCTC.from_pretrained(
             encoder, num_hidden_layers=depth, ignore_mismatched_sizes=True, **settings
@@ -67,7 +75,7 @@ def time_steps(corpus, encoder, count):
 
     def step():
         inputs = {"prefix": store.batch(takes), "labels": batch["labels"]} if count else batch
-        with torch.autocast("cpu", precision, enabled=precision != torch.float32):
+        with torch.autocast("cpu", precision, enabled=precision != torch.float32), using_kernels(kernels):
             loss = model(**inputs).loss
         loss.backward()
         optimizer.step()
@@ -104,14 +112,15 @@ def time_swap(corpus, encoder):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("corpus")
 parser.add_argument("--encoder", default=DEFAULT_ENCODER)
-parser.add_argument("--part", help="only the swap, or only a step with this many adapters")
+parser.add_argument("--part", choices=["swap", *ADAPTERS], help="only this")
+parser.add_argument("--layers", type=int, help="those that are kept")
 options = parser.parse_args()
 if options.part in (None, "swap"):
     time_swap(load_corpus(options.corpus), options.encoder)
 if options.part is None:
     stock_seconds = None
-    for system, count in SYSTEMS.items():  # Each in a process of its own, for its peak memory.
-        run = measure(*sys.argv, "--part", count)
+    for system in ADAPTERS:  # Each in a process of its own, for its peak memory.
+        run = measure(*sys.argv, "--part", system)
         seconds, share = json.loads(run.output)
         stock_seconds = stock_seconds or seconds
         print(
@@ -119,4 +128,4 @@ if options.part is None:
             f"{run.gigabytes:.1f} GB, adapters {share:.2%}"
         )
 elif options.part != "swap":
-    print(json.dumps(time_steps(load_corpus(options.corpus), options.encoder, int(options.part))))
+    print(json.dumps(time_steps(load_corpus(options.corpus), options.encoder, options.part, options.layers)))

@@ -24,7 +24,7 @@ from peers import import_peer
 
 from isogloss import load_corpus
 from isogloss.decoding.alignment.aligner import align
-from isogloss.decoding.alignment.text import spell
+from isogloss.decoding.alignment.text import _word_speller, spell
 from isogloss.decoding.frames import log_probabilities
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer
@@ -90,6 +90,7 @@ def measure(jobs: list[Job], repeats: int) -> tuple[float, np.ndarray]:
     """The least processor time for all jobs, and their word times, `(words, 2)`."""
     seconds = []
     for _ in range(repeats):
+        _word_speller.cache_clear()  # No run may gain from the one before.
         began = time.process_time()
         results = [job() for job in jobs]
         seconds.append(time.process_time() - began)

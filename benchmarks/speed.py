@@ -3,7 +3,7 @@
     python benchmarks/speed.py CORPUS [--minutes 0.3 3] [--only PART]
 
 Every figure is from a process of its own, on the same threads and from an empty cache. "Work" leaves out imports and
-loading. The parts after `commands` run the other scripts of this folder, with the peers of requirements.txt.
+loading. The parts after `memory` run the other scripts of this folder, with the peers of requirements.txt.
 Those that need other data run when it is given.
 """
 
@@ -14,6 +14,7 @@ import string
 import tempfile
 import timeit
 from functools import partial
+from itertools import cycle
 from operator import eq
 from pathlib import Path
 
@@ -25,13 +26,15 @@ from transformers import AutoFeatureExtractor, AutoModel
 
 from isogloss import load_corpus
 from isogloss.configuration.families import DEFAULT_ENCODER
-from isogloss.devices import fast_precision
 from isogloss.evaluation.metrics import score
-from isogloss.modeling.fast import linear
+from isogloss.features.workers import worker_pool
+from isogloss.modeling.fast import has_int8, linear
+from isogloss.modeling.fast.int8 import Int8Matrix
 from isogloss.processing.audio import SAMPLING_RATE, Clip
 from isogloss.processing.normalizer import Normalizer
 
 HERE = Path(__file__).parent
+TRANSCRIBE = ("-m", "isogloss", "transcribe")
 HEADINGS = "| Job | Speech, s | System | Work, s | Times faster | Process, s | Times faster | Peak GB | Note |"
 
 
@@ -95,22 +98,23 @@ def transcription(options, corpus, inputs, folder):
         return f"WER {100 * score(truth, ours)['wer']:.1f}; {same} of {len(ours)} texts as stock"
 
     for one in inputs:
-        rows, command = Rows("Transcription", one.seconds, folder, partial(note, one)), ["-m", "isogloss", "transcribe"]
+        rows = Rows("Transcription", one.seconds, folder, partial(note, one))
         rows.python("stock pipeline", "stock_pipeline", options.model, one.table)
-        rows.command("command", *command, options.model, one.table)
-        rows.command("command, `--int8`, converting", *command, options.model, one.table, "--int8")
-        for precision in dict.fromkeys(["float32", "int8", str(fast_precision("cpu")).removeprefix("torch.")]):
+        rows.command("command", *TRANSCRIBE, options.model, one.table)
+        for precision in ("default", "float32"):
             rows.python(f"pipeline, {precision}", "our_pipeline", options.model, one.table, precision)
 
 
-@torch.no_grad()
-def matrix_rate():
-    """Operations a second in float32: the best that one core does on a large product, times the cores."""
-    cores, matrix = torch.get_num_threads(), torch.ones(1024, 1024)
-    torch.set_num_threads(1)
-    seconds = min(timeit.repeat(partial(linear, matrix, matrix), number=1, repeat=30))
-    torch.set_num_threads(cores)
-    return cores * 2 * 1024**3 / seconds
+def matrix_rate(precision):
+    """Operations a second in bare, large products, with every core doing its own."""
+    matrix, cores, repeats = torch.randn(1024, 1024), torch.get_num_threads(), 100
+    if precision == "int8":
+        multiply = partial(Int8Matrix(matrix).sums, torch.randint(256, matrix.shape, dtype=torch.uint8))
+    else:
+        multiply = partial(torch.no_grad()(linear), matrix, matrix)
+    with worker_pool(cores) as pool:
+        seconds = max(pool.map(lambda _: timeit.timeit(multiply, number=repeats), range(cores)))
+    return cores * repeats * 2 * 1024**3 / seconds
 
 
 @torch.no_grad()
@@ -126,15 +130,17 @@ def operations(encoder, layers):
 
 
 def encoding(options, corpus, inputs, folder):
-    def note(least_seconds, result, first):
-        return f"{least_seconds / result['seconds']:.0%} of {rate / 1e9:.0f} GFLOPS"
+    def note(work, precision, result, first):
+        rate = matrix_rate(precision)
+        return f"{work / rate / result['seconds']:.0%} of {rate / 1e9:.0f} billion operations a second"
 
-    one, rate, layers = inputs[-1], matrix_rate(), options.layers
+    one, layers = inputs[-1], options.layers
     for encoder in (options.encoder, options.model):
-        least_seconds = one.seconds * operations(encoder, layers) / rate
-        rows = Rows(f"{encoder}, {layers} layers", one.seconds, folder, partial(note, least_seconds))
+        work = one.seconds * operations(encoder, layers)
+        rows = Rows(f"{encoder}, {layers} layers", one.seconds, folder, partial(note, work, "float32"))
         rows.python("stock model", "stock_encoder", encoder, one.table, layers)
-        for precision in ("float32", "int8"):
+        for precision in ["float32"] + ["int8"] * has_int8():
+            rows.note = partial(note, work, precision)
             rows.python(f"pipeline, {precision}", "our_encoder", encoder, one.table, layers, precision)
 
 
@@ -168,6 +174,20 @@ def commands(options, corpus, inputs, folder):
         run(f"`export` to {form}", 0, "export", model, "--format", form, "-o", folder / form)
 
 
+def memory(options, corpus, inputs, folder):
+    """The corpus's clips again and again, cut to lengths that hardly ever repeat."""
+    generator = np.random.default_rng(0)
+    clips = cycle([(row["audio"], Clip.from_row(row).duration()) for row in corpus])
+    for minutes in options.memory_minutes:
+        rows, seconds = [], 0.0
+        while seconds < 60 * minutes:
+            audio, duration = next(clips)
+            rows.append({"audio": audio, "start": 0, "end": round(duration * generator.uniform(0.5, 0.99), 3)})
+            seconds += rows[-1]["end"]
+        table = write_table(folder / "varied.csv", rows)
+        Rows("Clips of varied lengths", seconds, folder).command("command", *TRANSCRIBE, options.model, table)
+
+
 def other_scripts(options, folder):
     """The arguments of each script that times one more feature."""
     pair = [options.model, options.corpus]
@@ -195,6 +215,7 @@ def main():
     parser.add_argument("corpus")
     parser.add_argument("--minutes", type=float, nargs="+", default=[0.3, 3])
     parser.add_argument("--training-minutes", type=float, default=1.5)
+    parser.add_argument("--memory-minutes", type=float, nargs="+", default=[3, 180])
     parser.add_argument("--only", action="append", metavar="PART")
     parser.add_argument("--model", default="facebook/wav2vec2-base-960h")
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
@@ -208,7 +229,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         own, scripts = (
-            {part.__name__: part for part in (start, transcription, encoding, tuning, commands)},
+            {part.__name__: part for part in (start, transcription, encoding, tuning, commands, memory)},
             other_scripts(options, folder),
         )
         if unknown := set(options.only or ()) - {*own, *scripts}:

@@ -13,6 +13,8 @@ import numpy as np
 import torch
 import transformers as tf
 
+PRECISIONS = {"default": {}, "float32": {"exact": True}, "int8": {"int8": True}}
+
 
 def timed(action):
     started = time.perf_counter()
@@ -34,8 +36,7 @@ def stock_pipeline(model, table):
 def our_pipeline(model, table, precision):
     import isogloss
 
-    options = {"int8": True} if precision == "int8" else {"dtype": getattr(torch, precision)}
-    asr, corpus = isogloss.pipeline(model, device="cpu", **options), isogloss.load_corpus(table)
+    asr, corpus = isogloss.pipeline(model, device="cpu", **PRECISIONS[precision]), isogloss.load_corpus(table)
     return timed(lambda: [result["text"] for result in asr(corpus, greedy=True)])
 
 
@@ -43,17 +44,21 @@ def our_pipeline(model, table, precision):
 def stock_encoder(encoder, table, layers):
     model = tf.AutoModel.from_pretrained(encoder, num_hidden_layers=int(layers))
     extractor, (clips, _) = tf.AutoFeatureExtractor.from_pretrained(encoder), decoded(table)
-    return timed(
-        lambda: sum(len(model(**extractor(clip, sampling_rate=16000, return_tensors="pt"))[0]) for clip in clips)
-    )
+
+    def encode(clip):
+        return len(model(**extractor(clip, sampling_rate=16000, return_tensors="pt"))[0])
+
+    encode(clips[0])
+    return timed(lambda: sum(map(encode, clips)))
 
 
 def our_encoder(encoder, table, layers, precision):
     import isogloss
     from isogloss.features.store import bare_encoder
 
-    asr = isogloss.pipeline(*bare_encoder(encoder, int(layers)), device="cpu", int8=precision == "int8")
+    asr = isogloss.pipeline(*bare_encoder(encoder, int(layers)), device="cpu", **PRECISIONS[precision])
     corpus = isogloss.load_corpus(table)
+    asr.logits(corpus[0])  # The weights are packed on first use, which counts as loading.
     return timed(lambda: len(asr.logits(corpus)))
 
 

@@ -94,7 +94,8 @@ def test_a_process_is_measured_apart_from_its_parent():
 def test_adapters(checkpoint, dev_csv):
     output = benchmark("adapters", dev_csv, "--encoder", checkpoint())
     shares = [float(share) for share in re.findall(r"s a step .* adapters ([\d.]+)%", output)]
-    assert shares[0] == 0 < shares[1] < shares[2] < shares[3]
+    stock, every_layer, one, three, eight = shares
+    assert stock == 0 < one < three < eight and one < every_layer
     assert re.match(r"swap \d+ ms; load \d+ ms", output)
 
 
@@ -185,17 +186,19 @@ def test_search(trained, train_csv, dev_csv, hotwords, tmp_path):
     ("part", "rows", "printed"),
     [
         ("start", 3, "`check`, 32 rows"),
-        ("transcription", 5, r"pipeline, float32 .* (\d+) of \1 texts as stock"),
-        ("encoding", 6, r"pipeline, int8 .*% of \d+ GFLOPS"),
+        ("transcription", 4, r"pipeline, float32 .* (\d+) of \1 texts as stock"),
+        ("encoding", 6, r"pipeline, int8 .*% of \d+ billion operations"),
         ("tuning", 2, "`IsoglossTrainer`"),
         ("commands", 8, "`export` to onnx"),
+        ("memory", 1, "varied lengths"),
     ],
 )
 def test_speed(checkpoint, train_csv, tmp_path, part, rows, printed):
     # A random model would write <s> and <unk>, which only the stock pipeline prints.
     stock = save_checkpoint("wav2vec2", tmp_path, ["<pad>", "|", *"ABKNO"])
     models = ["--model", stock, "--encoder", checkpoint(), "--layers", 1]
-    output = benchmark("speed", train_csv, *models, "--minutes", 0.1, "--training-minutes", 0.05, "--only", part)
+    sizes = ["--minutes", 0.1, "--training-minutes", 0.05, "--memory-minutes", 0.1]
+    output = benchmark("speed", train_csv, *models, *sizes, "--only", part)
     assert len(table(output)) >= rows
     assert re.search(printed, output)
 

@@ -50,7 +50,8 @@ class IsoglossTrainingArguments(TrainingArguments):
             every target row, and no donor row twice.
         donor_fade: The share of the donors' batches that has gone over to the target by the end of the run.
         speeds: Each epoch hears each utterance at one of these speeds. Each speed is encoded and cached once.
-        int8_cache: Encode the cache with the frozen layers' products in 8-bit integers. The model stays exact.
+        int8_cache: Multiply by the encoder's frozen weights in 8-bit integers, for the cache and in each step.
+            The saved weights and the dev scores stay exact.
         learning_rate: For the layer mix, the context layers and the CTC head. The default is 3e-3 for a new model,
             and lower for one that is continued.
         head_share: The share of the run, at its start, in which only the head trains. The default is 0.9 for a new

@@ -44,12 +44,13 @@ def test_more_time_or_speed_buys_depth():
     assert plan(replace(SMALL, utterance_seconds=20), FAST_CPU).layers < plan(SMALL, FAST_CPU).layers
 
 
-def test_int8_is_only_for_a_head_over_w2v_bert():
+def test_int8_is_only_for_the_frozen_weights_of_w2v_bert():
     vnni = replace(LAPTOP, fast_int8=True)
     assert "int8" in plan(SMALL, vnni).describe()
     assert not plan(SMALL, LAPTOP).int8_cache
     assert not plan(SMALL, vnni, arguments={"int8_cache": False}).int8_cache
-    assert not plan(SMALL, vnni, tune="adapters").int8_cache
+    assert plan(SMALL, vnni, tune="adapters").int8_cache
+    assert not plan(SMALL, vnni, tune="full").int8_cache
     for other in ({"joint": True}, {"encoder": Wav2Vec2Config()}):
         assert not plan(replace(SMALL, **other), vnni).int8_cache
 

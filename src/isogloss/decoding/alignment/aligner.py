@@ -6,9 +6,11 @@ spell matches any speech.
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
+from isogloss.compiling import compiled
 from isogloss.decoding.alignment.band import find_band
 from isogloss.decoding.alignment.text import SILENT, UNKNOWN, Script, spell
 from isogloss.decoding.alignment.viterbi import Junctions, best_path
@@ -76,15 +78,13 @@ def align(
         )
 
     symbols = sorted({label for label in script.labels if label >= 0})
-    scores, peaks = _score_table(logits, symbols, alphabet)
-    labels = np.array(script.labels)
-    columns, junctions = _states(np.where(labels < 0, labels, np.searchsorted(symbols, labels)), script)
-    path = best_path(scores, columns, junctions, *find_band(logits, labels, alphabet))
+    scores, peaks = _score_table(logits, np.array(symbols, dtype=np.int64), alphabet)
+    column_of = {symbol: column for column, symbol in enumerate(symbols)}
+    columns, junctions = _states([column_of.get(label, label) for label in script.labels], script)
+    path = best_path(scores, columns, junctions, *find_band(logits, np.array(script.labels), alphabet))
 
-    confidences = np.zeros(len(columns))
-    np.maximum.at(confidences, path, np.exp(scores[np.arange(len(path)), columns[path]] + peaks, dtype=float))
     starts, ends = _label_times(path, script, frame_seconds, duration)
-    words = _words(script, starts, ends, np.where(labels < 0, 0, confidences[1::2].clip(max=1)).tolist())
+    words = _words(script, starts, ends, _confidences(scores, peaks, columns, path).tolist())
     return Transcript(text, words, end=duration)
 
 
@@ -94,34 +94,59 @@ def is_mismatch(aligned: Transcript) -> bool:
     return bool(heard) and sum(heard) / len(heard) < _LEAST_CONFIDENCE
 
 
-def _score_table(logits: np.ndarray, symbols: list[int], alphabet: Alphabet) -> tuple[np.ndarray, np.ndarray]:
+def _score_table(logits: np.ndarray, symbols: np.ndarray, alphabet: Alphabet) -> tuple[np.ndarray, np.ndarray]:
     """Scores beside each frame's best, `(frames, len(symbols) + 4)`, and that best log-probability, `(frames,)`."""
     scores = np.empty((len(logits), len(symbols) + 4), dtype=np.float32)
     peaks = np.empty(len(logits), dtype=np.float32)
+    space = alphabet.blank if alphabet.space is None else alphabet.space
     for start in range(0, len(logits), _CHUNK_FRAMES):  # a large alphabet makes whole copies of the logits costly
         rows = slice(start, start + _CHUNK_FRAMES)
         chunk = log_probabilities(logits[rows], alphabet)
-        peaks[rows] = chunk.max(axis=1)
-        chunk -= peaks[rows, None]
-        blank = chunk[:, alphabet.blank]
-        between_words = blank if alphabet.space is None else np.maximum(blank, chunk[:, alphabet.space])
-        scores[rows, : len(symbols)] = chunk[:, symbols]
-        scores[rows, _GAP] = between_words
-        scores[rows, _UNTRANSCRIBED] = np.maximum(between_words, -_UNTRANSCRIBED_COST)
-        scores[rows, SILENT] = blank - _HESITATION_COST
-        scores[rows, UNKNOWN] = np.maximum(scores[rows, SILENT], -_UNKNOWN_COST)
-    return np.maximum(scores, -_WORST_COST, out=scores), peaks
+        _fill_scores(chunk, chunk.argmax(axis=1), symbols, alphabet.blank, space, scores[rows], peaks[rows])
+    return scores, peaks
 
 
-def _states(label_columns: np.ndarray, script: Script) -> tuple[np.ndarray, Junctions]:
+@compiled()
+def _fill_scores(
+    log_probs: np.ndarray,
+    best: np.ndarray,
+    symbols: np.ndarray,
+    blank: int,
+    space: int,
+    scores: np.ndarray,
+    peaks: np.ndarray,
+) -> None:
+    for frame in range(len(log_probs)):
+        heard, row = log_probs[frame], scores[frame]
+        peaks[frame] = peak = heard[best[frame]]
+        for column in range(len(symbols)):
+            row[column] = max(heard[symbols[column]] - peak, -_WORST_COST)
+        row[_GAP] = max(heard[blank] - peak, heard[space] - peak, -_WORST_COST)
+        row[_UNTRANSCRIBED] = max(row[_GAP], -_UNTRANSCRIBED_COST)
+        row[SILENT] = max(heard[blank] - peak - _HESITATION_COST, -_WORST_COST)
+        row[UNKNOWN] = max(row[SILENT], -_UNKNOWN_COST)
+
+
+@compiled()
+def _confidences(scores: np.ndarray, peaks: np.ndarray, columns: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Each label's highest probability in the frames that the path gives it. One that was guessed has none."""
+    confidences = np.zeros(len(columns) // 2)
+    for frame, state in enumerate(path):
+        if state % 2 and columns[state] >= 0:
+            probability = min(1.0, math.exp(float(scores[frame, columns[state]] + peaks[frame])))
+            confidences[state // 2] = max(confidences[state // 2], probability)
+    return confidences
+
+
+def _states(label_columns: list[int], script: Script) -> tuple[np.ndarray, Junctions]:
     """The column that each CTC state reads, and a junction before each word and after the last."""
-    columns = np.full(2 * len(label_columns) + 1, SILENT)
+    columns = [SILENT] * (2 * len(label_columns) + 1)
     columns[1::2] = label_columns
-    edges = np.array([2 * first for _, first, _ in script.words] + [len(columns) - 1])
-    columns[edges] = columns[[2 * stop for _, _, stop in script.words]] = _GAP
-    jump_costs = np.zeros(len(edges))
-    jump_costs[1:] = (edges[1:] - edges[:-1]) * (_UNSPOKEN_COST / 2)
-    return columns, Junctions(edges, jump_costs, _UNTRANSCRIBED, _DETOUR_COST)
+    for _, first, stop in script.words:
+        columns[2 * first] = columns[2 * stop] = _GAP
+    edges = [2 * first for _, first, _ in script.words] + [len(columns) - 1]
+    jump_costs = [0.0] + [(edge - before) * _UNSPOKEN_COST / 2 for before, edge in pairwise(edges)]
+    return np.array(columns), Junctions(np.array(edges), np.array(jump_costs), _UNTRANSCRIBED, _DETOUR_COST)
 
 
 def _label_times(
@@ -147,16 +172,10 @@ def _label_times(
 
 
 def _words(script: Script, starts: list[float], ends: list[float], confidences: list[float]) -> tuple[Word, ...]:
-    words = []
+    guessed, words = [label < 0 for label in script.labels], []
+    letters = list(map(Word, script.units, starts, ends, confidences, guessed, strict=True))
     for written, first, stop in script.words:
-        characters = tuple(
-            [
-                Word(script.units[index], starts[index], ends[index], confidences[index], script.labels[index] < 0)
-                for index in range(first, stop)
-                if script.units[index].strip()
-            ]
-        )
+        characters = tuple([letter for letter in letters[first:stop] if letter.word.strip()])
         confidence = sum(confidences[first:stop]) / (stop - first)
-        guessed = min(script.labels[first:stop]) < 0
-        words.append(Word(written, starts[first], ends[stop - 1], confidence, guessed, characters))
+        words.append(Word(written, starts[first], ends[stop - 1], confidence, any(guessed[first:stop]), characters))
     return tuple(words)

@@ -1,7 +1,9 @@
 """From text as its author wrote it to the labels to align, keeping track of which word each label spells."""
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import regex
 
@@ -39,14 +41,11 @@ def spell(text: str, alphabet: Alphabet, normalizer: Normalizer, language: str |
         masked = _mask(masked, marker)
 
     script, space = Script(), alphabet.space
-    spellings: dict[str, tuple[list[int], list[str]]] = {}
-    separate = False
+    spell_word, separate = _word_speller(alphabet, normalizer, language), False
     for written, chunk in zip(text.split(), masked.split(), strict=True):
         offset = 0
         for word in _split_unspaced(chunk):
-            if word not in spellings:
-                spellings[word] = _spell_word(word, normalizer(word.replace(_MASK, " "), language), alphabet)
-            labels, units = spellings[word]
+            labels, units = spell_word(word)
             if separate and space is not None and labels != [SILENT]:
                 script.labels.append(space)
                 script.units.append(" ")
@@ -58,6 +57,19 @@ def spell(text: str, alphabet: Alphabet, normalizer: Normalizer, language: str |
             separate = False
         separate = True
     return script
+
+
+@lru_cache(maxsize=4)
+def _word_speller(
+    alphabet: Alphabet, normalizer: Normalizer, language: str | None
+) -> Callable[[str], tuple[list[int], list[str]]]:
+    """Gives a word's labels and units. It remembers them, since the clips of a corpus share most of their words."""
+
+    @lru_cache(maxsize=2**15)
+    def spell_word(word: str) -> tuple[list[int], list[str]]:
+        return _spell_word(word, normalizer(word.replace(_MASK, " "), language), alphabet)
+
+    return spell_word
 
 
 def _mask(text: str, marker: str) -> str:

@@ -35,12 +35,15 @@ class Int8Matrix:
     def __call__(self, state: Tensor, bias: Tensor | None = None, gate: Gate = _NO_GATE) -> Tensor:
         """Nearly what `functional.linear` and then the activation give, in float32."""
         integers, steps = _rounded(state.flatten(0, -2), 127, _ZERO)
-        sums = torch.ops.onednn.qlinear_pointwise(
-            integers, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        bias = self._zeros if bias is None else bias
+        sums, bias = self.sums(integers), self._zeros if bias is None else bias
         scale_sums(sums.numpy(), self._surplus.numpy(), steps.numpy(), bias.detach().float().numpy(), gate)
         return sums.unflatten(0, state.shape[:-1])
+
+    def sums(self, integers: Tensor) -> Tensor:
+        """The bare product with (rows, inputs) unsigned `integers`."""
+        return torch.ops.onednn.qlinear_pointwise(
+            integers, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
 
 
 def _rounded(rows: Tensor, most: int, zero: int) -> tuple[Tensor, Tensor]:

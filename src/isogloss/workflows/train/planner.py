@@ -131,7 +131,7 @@ def _draft(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
         epochs=None if request.max_steps else epochs,
         device=pace.device,
         precision=pace.precision,
-        int8_cache=tune == "head" and pace.fast_int8 and learns_from_int8,
+        int8_cache=tune != "full" and pace.fast_int8 and learns_from_int8,
     )
     weight = min(request.donor_weight or IsoglossTrainingArguments.donor_weight, _HEAVIEST_DONOR_WEIGHT)
     donor_minutes = min(request.donor_minutes or math.inf, _minutes(_donor_seconds(request, workload)))
