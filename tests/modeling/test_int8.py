@@ -28,6 +28,13 @@ def test_the_largest_values_do_not_overflow_and_zeros_stay_zeros():
     assert torch.allclose(Int8Matrix(matrix)(state, torch.ones(8)), state @ matrix.T + 1, rtol=1e-4)
 
 
+def test_weights_at_an_odd_address_give_the_same():
+    state, weights = torch.randn(3, 16), torch.randn(8, 17)
+    shifted = torch.frombuffer(bytearray(b"." + weights.numpy().tobytes()), dtype=torch.float32, offset=1)
+    found, expected = (Int8Matrix(one[8:].view(8, 16))(state, one[:8]) for one in (shifted, weights.flatten()))
+    assert torch.equal(found, expected)
+
+
 def test_overlapping_windows_give_what_their_copies_do():
     windows, matrix = torch.randn(400).unfold(0, 48, 32), Int8Matrix(torch.randn(8, 48))
     assert torch.equal(matrix(windows), matrix(windows.contiguous()))

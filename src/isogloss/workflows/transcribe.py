@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _ROUND = 128  # rows of each process
 _MEASURED_ROWS = 200  # Of a larger corpus, only about this many are measured for the progress bar.
-_BRIEF_SECONDS = 20  # Packing a model's weights as integers takes as long as they save on about this much speech.
+_BRIEF_SECONDS = 30  # Packing a model's weights as integers takes as long as they save on about this much speech.
 
 
 def gather_inputs(paths: Sequence[str], tier: Sequence[str] | None, channel: int | None) -> Dataset:

@@ -10,7 +10,7 @@ from transformers.models.wav2vec2_bert.modeling_wav2vec2_bert import (
 )
 
 from isogloss.modeling.fast.feed_forward import PARTS, FeedForward
-from isogloss.modeling.fast.products import Kernels, Linear
+from isogloss.modeling.fast.products import MULTIPLIES_WITH_NUMPY, Kernels, Linear, aligned
 from isogloss.modeling.fast.switch import enabled
 from isogloss.modeling.fast.w2v_bert import ChannelsLastConvolution, RelativeKeyAttention
 from isogloss.modeling.replacing import replace_module
@@ -37,10 +37,9 @@ def speed_up(model: PreTrainedModel, layers: nn.ModuleList) -> None:
         if "pos_conv_embed" in name and isinstance(module, nn.Conv1d):
             # The same zeros, added beforehand: oneDNN's fast kernel declines so wide a margin.
             module.padding_mode = "constant"  # type: ignore[assignment]
-    for weight in model.parameters():
-        # Older safetensors files are mapped at odd addresses, and NumPy would copy such a matrix at every use.
-        if weight.data_ptr() % weight.element_size():
-            weight.data = weight.data.clone()
+    if MULTIPLIES_WITH_NUMPY:  # Otherwise it would copy a matrix at every use.
+        for weight in model.parameters():
+            weight.data = aligned(weight.data)
 
 
 def int8_kernels(encoder: nn.Module) -> Kernels:

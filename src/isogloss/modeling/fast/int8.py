@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from transformers.activations import GELUActivation, SiLUActivation
 
-from isogloss.modeling.fast.products import largest_int8_weight, matrix_of
+from isogloss.modeling.fast.products import aligned, largest_int8_weight, matrix_of
 from isogloss.modeling.fast.rounding import Gate, round_rows, scale_sums
 
 Tensor = torch.Tensor
@@ -36,7 +36,7 @@ class Int8Matrix:
         """Nearly what `functional.linear` and then the activation give, in float32."""
         integers, steps = _rounded(state.flatten(0, -2), 127, _ZERO)
         sums, bias = self.sums(integers), self._zeros if bias is None else bias
-        scale_sums(sums.numpy(), self._surplus.numpy(), steps.numpy(), bias.detach().float().numpy(), gate)
+        scale_sums(sums.numpy(), self._surplus.numpy(), steps.numpy(), aligned(bias.detach().float()).numpy(), gate)
         return sums.unflatten(0, state.shape[:-1])
 
     def sums(self, integers: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ class Int8Matrix:
 
 def _rounded(rows: Tensor, most: int, zero: int) -> tuple[Tensor, Tensor]:
     """The integers of (rows, width), and each row's step. Overlapping windows are read where they lie."""
-    rows = rows.detach().float()
+    rows = aligned(rows.detach().float())
     if rows.stride(1) != 1:
         rows = rows.contiguous()
     (count, width), hop = rows.shape, rows.stride(0)

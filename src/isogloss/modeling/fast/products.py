@@ -26,6 +26,7 @@ _KERNELS: ContextVar[Kernels] = ContextVar("kernels", default=MappingProxyType({
 # fast. Without it, NumPy's OpenBLAS is a third faster, but only one thread of it gets on with torch's.
 _SLOW_MKL = torch.backends.mkl.is_available() and "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
 _WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+MULTIPLIES_WITH_NUMPY = _SLOW_MKL and not _WIDE_VECTORS
 
 
 def has_int8() -> bool:
@@ -49,6 +50,11 @@ def linear(state: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None 
             result = torch.from_numpy(rows).unflatten(0, state.shape[:-1])
             return result if bias is None else result.add_(bias)
     return functional.linear(state, weight, bias)
+
+
+def aligned(tensor: torch.Tensor) -> torch.Tensor:
+    """`tensor`, or a copy if it lies at an odd address, as the weights in older safetensors files do."""
+    return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
 
 
 def matrix_of(layer: nn.Linear | nn.Conv1d) -> torch.Tensor:
