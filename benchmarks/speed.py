@@ -107,7 +107,7 @@ def transcription(options, corpus, inputs, folder):
 
 def matrix_rate(precision):
     """Operations a second in bare, large products, with every core doing its own."""
-    matrix, cores, repeats = torch.randn(1024, 1024), torch.get_num_threads(), 100
+    matrix, cores, repeats = torch.randn(1024, 1024), torch.get_num_threads(), 40
     if precision == "int8":
         multiply = partial(Int8Matrix(matrix).sums, torch.randint(256, matrix.shape, dtype=torch.uint8))
     else:

@@ -1,8 +1,11 @@
+import threading
+
 import pytest
 import torch
 from planted import RATE, noise
 from torch.testing import assert_close
 
+from isogloss import IsoglossTrainer, IsoglossTrainingArguments
 from isogloss.training.halves import Halves, can_be_halved
 
 
@@ -55,6 +58,19 @@ def test_a_noisy_step_is_the_same_every_time(model_and_batch, two_cores):
         assert_close(other, first, atol=0, rtol=0)
     model.set_noise(0.0)
     assert stepped(model, batch, halved=True)[0][0] != first[0]
+
+
+def test_the_trainer_halves_its_steps_and_repeats_itself(new_model, train_csv, tmp_path, two_cores):
+    weights, threads = [], set()
+    for _ in range(2):
+        model, processor = new_model(num_layers=1)
+        model.lm_head.register_forward_hook(lambda *_: threads.add(threading.get_ident()))
+        args = IsoglossTrainingArguments(tmp_path, max_steps=6, batch_seconds=6, speeds=[1], save_strategy="no")
+        args.noise_warmup_epochs = 0
+        IsoglossTrainer(model, args, None, train_csv, None, processor).train()
+        weights.append(model.state_dict())
+    assert len(threads - {threading.get_ident()}) >= 2
+    assert_close(*weights, atol=0, rtol=0)
 
 
 def test_only_a_head_is_halved(new_model):

@@ -22,6 +22,8 @@ from isogloss import (
     pipeline,
 )
 from isogloss.features.store import FeatureStore
+from isogloss.modeling.fast import has_int8
+from isogloss.modeling.fast.int8 import Int8Layer
 
 NO_NOISE = {"dropout": 0, "mix_dropout": 0, "channel_mask_prob": 0, "time_mask_prob": 0}
 
@@ -42,6 +44,18 @@ def test_every_seed_learns(trainer_of, new_model, dev_csv, seed):
     trainer = trainer_of(new_model("tones", num_layers=1, seed=seed, **NO_NOISE), dev=dev_csv, seed=seed, max_steps=300)
     trainer.train()
     assert trainer.evaluate()["eval_cer"] < 0.1
+
+
+@pytest.mark.skipif(not has_int8(), reason="The processor has no fast 8-bit products.")
+def test_adapters_train_through_8_bit_layers(trainer_of, new_model, monkeypatch):
+    backward, calls = Int8Layer.backward, []
+    monkeypatch.setattr(Int8Layer, "backward", lambda *arguments: calls.append(1) or backward(*arguments))
+    losses = []
+    for int8 in (False, True):
+        parts = new_model(tune="adapters", adapter_layers=2, **NO_NOISE)
+        losses.append(trainer_of(parts, max_steps=4, head_share=0, int8_cache=int8).train().training_loss)
+        assert bool(calls) == int8
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
 
 
 def test_it_ends_with_the_best_checkpoint(trainer_of, dev_csv):

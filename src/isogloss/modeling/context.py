@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from isogloss.configuration.config import IsoglossConfig
-from isogloss.modeling.fast import depthwise_convolution, dropout
+from isogloss.modeling.fast import applies_to, depthwise_convolution, dropout
 from isogloss.modeling.operations import Dropout, frame_mask, mask_time
 
 Tensor = torch.Tensor
@@ -33,6 +33,11 @@ class LayerMix(nn.Module):
         masked = self.strength * self.channel_mask_prob
         kept = dropout(self.weight.new_ones(batch, 1, width), masked, self.training)
         weights = (self.weight.softmax(0)[:, None, None] * kept).to(taps[0].dtype)
+        are_fixed = all(tap.dtype == torch.float32 and not tap.requires_grad for tap in taps)
+        if self.training and are_fixed and applies_to(weights) and not torch.compiler.is_compiling():
+            from isogloss.modeling.fast.mixing import mix_with_dropout  # numba is slow to import.
+
+            return mix_with_dropout(taps, weights[:, :, 0], self.dropout.p * self.dropout.strength)
         mixed = taps[0] * weights[0]
         for tap, weight in zip(taps[1:], weights[1:], strict=True):
             mixed = torch.addcmul(mixed, tap, weight)

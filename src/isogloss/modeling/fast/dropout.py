@@ -19,10 +19,15 @@ def dropout(state: torch.Tensor, share: float, training: bool) -> torch.Tensor:
         return functional.dropout(state, share, training)
     if not dropped:
         return state
-    count = state.numel()
-    numbers = torch.empty(-(-count // 8), dtype=torch.int64).random_(-(2**63), None, generator=generator())
-    kept = numbers.view(torch.uint8)[:count].view(state.shape).ge_(dropped).to(state.dtype)
+    kept = random_octets(state.shape).ge_(dropped).to(state.dtype)
     return state * kept.mul_(256 / (256 - dropped))
+
+
+def random_octets(shape: torch.Size) -> torch.Tensor:
+    """Numbers from 0 to 255."""
+    count = shape.numel()
+    numbers = torch.empty(-(-count // 8), dtype=torch.int64).random_(-(2**63), None, generator=generator())
+    return numbers.view(torch.uint8)[:count].view(shape)
 
 
 def generator() -> torch.Generator | None:
