@@ -10,7 +10,7 @@ import numpy as np
 from isogloss.compiling import compiled
 
 _FAST = {"fastmath": True, "error_model": "numpy"}
-_POWER_OF_TWO = tuple(np.float32([0.013534, 0.052011, 0.241443, 0.693004, 1.000003]))  # a polynomial, from 0 to 1
+_POWER_OF_TWO = tuple(map(np.float32, [0.013534, 0.052011, 0.241443, 0.693004, 1.000003]))  # a polynomial, from 0 to 1
 
 Gate = tuple[float, float]
 """The activation `x * sigmoid(a * x + b * x**3)`, as (a, b). With zeros there is no activation."""
