@@ -146,6 +146,19 @@ def test_split_drafts_stay_the_machines_and_keep_their_new_times(workspace, stor
     assert [(one.span, one.text) for one in segments_of(workspace)[1:3]] == [(part.span, "new") for part in parts]
 
 
+def test_a_renewed_draft_is_still_known_after_elan_has_cut_it(workspace, story):
+    def cut(document):
+        start, end, _ = min(document.get_annotation_data_for_tier(DRAFTS))
+        document.remove_ref_annotation(NOTES, start + 1)
+        document.remove_annotation(DRAFTS, start + 1)
+        document.add_annotation(DRAFTS, start, start + 400, "one two")
+        document.add_annotation(DRAFTS, start + 400, end, "three")
+
+    renew(workspace, "one two three")
+    edit_in_elan(story, cut)
+    assert learned_from(story) == ["ab ko"]
+
+
 def test_timed_words_stay_inside_their_phrases(phrases):
     first, _ = segments_of(phrases)
     save(
@@ -155,6 +168,9 @@ def test_timed_words_stay_inside_their_phrases(phrases):
     words = sorted(document.get_annotation_data_for_tier("words"))
     assert words[:3] == [(1500, 2000, "b"), (2100, 2500, "c"), (2500, 3000, "d")]
     assert len(words) == 7
+    renew(phrases, "x y")
+    assert texts(phrases.folder / "story.eaf", "words") == ["x", "y"] * 3
+    assert segments_of(phrases) == read_again(phrases)
 
 
 @pytest.mark.parametrize(("end", "reason"), [(5.5, "overlap"), (1.0, "end after it starts")])
@@ -208,6 +224,7 @@ def test_an_edit_that_is_sent_again_is_made_once(workspace, story):
     workspace.save([first, second])
     assert workspace.save([first]) == ({first.id: None}, None)
     assert texts(story, DRAFTS)[0] == "oka bon"
+    assert save(workspace, replace(second, id="as to a new server")) is None
 
 
 def test_a_full_disk_leaves_the_file_whole_and_the_edit_open(workspace, story, monkeypatch):

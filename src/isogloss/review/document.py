@@ -12,6 +12,11 @@ from isogloss.review.segments import RefusedError
 class EditableDocument(ElanDocument):
     """An ELAN document in which a typed text can be corrected, and a speaker renamed."""
 
+    @property
+    def earliest(self) -> float:
+        """The second of the recording at which its own clock starts."""
+        return self._offset / 1000
+
     def set_text(self, tier: str, start: float, end: float, text: str) -> None:
         """Change the text of the one annotation that a tier has between two times."""
         found = annotations_at(self._root, self._offset, tier, milliseconds(start), milliseconds(end))

@@ -14,7 +14,7 @@ import xxhash
 from isogloss.corpus.drafts.notes import DRAFT_SUFFIX, REVIEW_SUFFIX
 from isogloss.corpus.drafts.segments import Timed
 from isogloss.corpus.readers.drafted import drafted_names
-from isogloss.corpus.writers.redrafting import Redraft, Slot, require_notes
+from isogloss.corpus.writers.redrafting import require_notes
 from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
 from isogloss.review.document import EditableDocument
@@ -110,15 +110,10 @@ class ElanFile:
 
     def renew(self, heard: Mapping[Place, Transcript]) -> None:
         """Give new text to those of these segments that are still untouched drafts."""
-        self.refresh()
-        results = [
-            (Slot(segment.tier, *segment.span), heard[segment.place])
-            for segment in self.contents.segments
-            if segment.state is State.DRAFT and segment.place in heard
-        ]
-        if results:
-            self._save(Redraft(source=None, earlier=self.path).apply(results, destination=None).render())
-            self._read()
+        document = self._open()
+        changes = [transcription.renew(heard) for transcription in self._transcriptions.values()]
+        if any(changes):
+            self._save_transcriptions(document)
 
     def _open(self) -> EditableDocument:
         """Some file systems keep times only to two seconds, so before a change the bytes are compared."""

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 from isogloss.corpus.readers.folder import read_folder
@@ -10,6 +11,7 @@ from isogloss.corpus.readers.folder_files import FolderFiles, stem_of
 from isogloss.corpus.readers.rows import Request, Row
 from isogloss.errors import IsoglossError
 from isogloss.processing.audio import Clip
+from isogloss.progress import with_progress
 from isogloss.review.elan_file import ElanFile
 
 logger = logging.getLogger(__name__)
@@ -25,7 +27,7 @@ def find_files(folder: Path, tiers: Sequence[str] = (), channel: int | None = No
     if not folder.is_dir():
         raise IsoglossError(f"There is no folder {folder}. Give the folder that holds your recordings.")
     files = {}
-    for path, rows in sorted(_editable(folder, tiers)):
+    for path, rows in with_progress(sorted(_editable(folder, tiers), key=itemgetter(0)), "Reading"):
         name = path.relative_to(folder).as_posix()
         names = list(dict.fromkeys(row.tier or _NEW_TIER for row in rows))
         recording = Clip.of(rows[0].audio, channel=channel)

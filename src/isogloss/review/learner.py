@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -29,7 +29,10 @@ ROUND_OPTIONS: Mapping[str, Any] = {"max_steps": 120, "speeds": (1.0,), "argumen
 
 _NEAR_SECONDS = 120.0  # of speech ahead of the person, which is drafted first
 _JOB_SECONDS = 8.0  # The rest is drafted in jobs of about this long, so that a round need not wait.
+_LEAST_JOB_SPEECH = 30.0  # seconds
 _REST_SECONDS, _RETRY_SECONDS = 5.0, 30.0
+
+type Activity = Literal["resting", "drafting", "learning"]
 
 
 class _Item(NamedTuple):
@@ -55,7 +58,6 @@ class Learner:
     Attributes:
         position: The name of the file that the person is in, and the second that they have reached.
         activity: What it is doing.
-        problem: Why its last round or its last drafting failed.
         rounds: How many times it has learned since it was made.
         alternatives: For each file's name and each segment's place, the other readings of the draft's words.
         letters: The special letters of the model's alphabet.
@@ -73,8 +75,8 @@ class Learner:
         self._files, self._lock, self._models, self._worker = files, lock, models, worker
         self._device, self._encoder = device, encoder
         self.position: tuple[str | None, float] = None, 0.0
-        self.activity: Literal["resting", "drafting", "learning"] = "resting"
-        self.problem: str | None = None
+        self.activity: Activity = "resting"
+        self._problems: dict[str, str] = {}  # why each activity failed, if it did the last time
         self.rounds = 0
         self.alternatives: dict[tuple[str, Place], dict[str, list[str]]] = {}
         self.letters: Counter[str] = Counter()
@@ -91,8 +93,7 @@ class Learner:
             try:
                 if not self.step():
                     self._wake.wait(_REST_SECONDS)
-            except Exception as error:  # Whatever happens to the model, the person can go on typing.
-                self._report(error)
+            except Exception:  # The page shows it. Whatever happens to the model, the person can go on typing.
                 self._wake.wait(_RETRY_SECONDS)
 
     def stop(self) -> None:
@@ -103,7 +104,7 @@ class Learner:
 
     def notice(self) -> None:
         """Look for work at once, since the files have changed."""
-        if self.problem is None:
+        if "drafting" not in self._problems:
             self._wake.set()
 
     def ask_to_learn(self) -> None:
@@ -118,7 +119,7 @@ class Learner:
             "activity": "learning" if self._is_asked else self.activity,
             "progress": self._worker.progress() if self.activity == "learning" else None,
             "rounds": self.rounds,
-            "problem": self.problem,
+            "problem": " ".join(self._problems.copy().values()),
             "confirmedSeconds": sum(one.seconds for file in self._files for one in file.contents.checked if one.text),
             "neededSeconds": FIRST_MODEL_SECONDS,
         }
@@ -126,25 +127,34 @@ class Learner:
     def step(self) -> bool:
         """Do the most urgent job. Returns whether there was one."""
         near, stale = self._stale_drafts()
-        try:
-            if any(not item.segment.text for item in near):
-                self._draft(near)
-            elif self._is_asked or self._has_batch():
+        is_person_waiting = any(not item.segment.text for item in near)
+        if not is_person_waiting and (self._is_asked or self._has_batch()):
+            with self._doing("learning"):
                 self._learn()
-            elif stale:
-                self._draft(near or _first_seconds(stale, max(_NEAR_SECONDS / 4, _JOB_SECONDS * self._pace)))
-            else:
-                return False
-        finally:
-            self.activity = "resting"
+        elif stale:
+            with self._doing("drafting"):
+                self._draft(near or _first_seconds(stale, max(_LEAST_JOB_SPEECH, _JOB_SECONDS * self._pace)))
+        else:
+            return False
         return True
 
-    def _report(self, error: Exception) -> None:
-        is_expected = isinstance(error, IsoglossError | OSError)
-        message = str(error) if is_expected else f"The model failed with {type(error).__name__}: {error}"
-        if message != self.problem and not self._is_stopped:
-            logger.warning(message)
-        self.problem = message
+    @contextmanager
+    def _doing(self, activity: Activity) -> Iterator[None]:
+        """Show what is being done, and then why it failed, until it succeeds."""
+        self.activity = activity
+        try:
+            yield
+        except Exception as error:
+            is_expected = isinstance(error, IsoglossError | OSError)
+            message = str(error) if is_expected else f"The model failed with {type(error).__name__}: {error}"
+            if message != self._problems.get(activity) and not self._is_stopped:
+                logger.warning(message)
+            self._problems[activity] = message
+            raise
+        else:
+            self._problems.pop(activity, None)
+        finally:
+            self.activity = "resting"
 
     # Drafting
 
@@ -171,7 +181,7 @@ class Learner:
         return items[first:] + items[:first]
 
     def _draft(self, items: Sequence[_Item]) -> None:
-        self.activity, started = "drafting", time.monotonic()
+        started = time.monotonic()
         clips = [file.clip(*segment.span) for file, segment in items]
         drafted = self._worker.run(jobs.draft, self._models.current, self._device, clips)
         self._pace = _seconds_of(items) / max(time.monotonic() - started, 0.01)
@@ -197,7 +207,7 @@ class Learner:
         return self._models.current is not None and _seconds_of(self._confirmed() - self._taught) >= BATCH_SECONDS
 
     def _learn(self) -> None:
-        self.activity, self._is_asked, self.problem = "learning", False, None
+        self._is_asked = False
         with self._lock:
             for file in self._files:
                 file.refresh()

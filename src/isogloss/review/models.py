@@ -1,8 +1,11 @@
 """The model that a review drafts with: the one that it was given, until it has trained a better one."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
+
+import xxhash
 
 from isogloss.saving import discard, write_json
 
@@ -45,7 +48,7 @@ class Models:
         return None
 
 
-def _identify(model: str) -> object:
+def _identify(model: str) -> str:
     """Changes when a folder comes to hold another model, but not when it is moved. It holds no path."""
-    config = Path(model, "config.json")
-    return config.stat().st_mtime_ns if config.is_file() else model
+    settings = [path.read_bytes() for path in sorted(Path(model).glob("*.json"))]  # The history is among them.
+    return xxhash.xxh3_64_hexdigest(b"".join(settings) or os.fsencode(model))

@@ -121,9 +121,8 @@ class Routes:
         settled, failure = workspace.save(asked.edits)
         reply: dict[str, Any] = {"settled": settled, "failure": failure, "folder": str(workspace.folder)}
         file = workspace.files.get(asked.recording or "")
-        workspace.refresh(file)
+        workspace.visit(file, asked.second)
         if file is not None:
-            workspace.learner.position = file.name, asked.second
             contents = self._opened(file) if asked.version is None else file.contents
             if contents.version != asked.version:
                 reply["file"] = _described(contents)

@@ -9,7 +9,7 @@ from pydantic import Field
 from isogloss.corpus.writers.phrases import milliseconds
 from isogloss.errors import IsoglossError
 
-type Seconds = Annotated[float, Field(ge=0, lt=1e7)]
+type Seconds = Annotated[float, Field(gt=-1e7, lt=1e7)]  # A media offset can put a segment before its recording.
 
 
 class RefusedError(IsoglossError):

@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter
 
 from isogloss.corpus.drafts.notes import DRAFT_SUFFIX, REVIEW_SUFFIX, words_tier
+from isogloss.corpus.drafts.originals import Original
 from isogloss.corpus.drafts.segments import Timed, coinciding, covering, overlapping
 from isogloss.corpus.readers.rows import one_line
 from isogloss.corpus.readers.tier_names import naming_of
 from isogloss.corpus.readers.tiers import Tier
-from isogloss.corpus.writers.phrases import UNPRINTABLE
-from isogloss.corpus.writers.renewal import DraftTier
+from isogloss.corpus.writers.phrases import UNPRINTABLE, whole_phrase
+from isogloss.corpus.writers.renewal import Draft, DraftTier
 from isogloss.review.document import EditableDocument
 from isogloss.review.notes import as_draft, own_remarks, state_of, unsure_words
-from isogloss.review.segments import Edit, RefusedError, Segment, State
+from isogloss.review.segments import Edit, Place, RefusedError, Segment, State
+from isogloss.transcript import Transcript
 
 _CHANGED = "It was changed meanwhile, in ELAN or in another tab."
 
@@ -37,7 +40,8 @@ class Transcription:
         self._typed = {segment[:2] for segment in drafted.typed()}  # Other text on the tier is a copy of a draft.
         self._anchored = {draft[:2] for one in document.anchored(name) for draft in overlapping(self._drafts, one)}
         self._words_tier = "" if name in tiers else words_tier(name) or ""
-        self._words = sorted(tiers[self._words_tier].segments) if self._words_tier in tiers else []
+        self._has_words = self._words_tier in tiers
+        self._words = sorted(tiers[self._words_tier].segments) if self._has_words else []
         self._drafts_changed = self._words_changed = False
 
     def segments(self) -> list[Segment]:
@@ -56,7 +60,9 @@ class Transcription:
 
     def add_empty(self, spans: Iterable[Timed]) -> None:
         """Give a tier that has no segments these, without text."""
-        self._drafts = [as_draft(Segment(self.name, start, end, "", State.DRAFT)) for start, end in spans]
+        earliest = self._document.earliest
+        segments = [Segment(self.name, max(start, earliest), end, "", State.DRAFT) for start, end in spans]
+        self._drafts = [as_draft(segment) for segment in segments if segment.seconds > 0]
         self._drafts_changed = True
 
     def apply(self, edit: Edit) -> None:
@@ -64,10 +70,13 @@ class Transcription:
         if edit.speaker is not None:
             self._rename(*edit.speaker)
             return
-        before = self._as_they_are(edit.before)
-        after = sorted(map(_cleaned, edit.after), key=lambda segment: segment.start)
-        if not (before and after):
+        if not (edit.before and edit.after):
             raise RefusedError("A segment can be changed, but neither added nor deleted.")
+        present = {segment.place: segment for segment in self.segments()}
+        after = sorted(map(_cleaned, edit.after), key=attrgetter("start"))
+        if all(_is_there(segment, present) for segment in after):
+            return  # It was saved by a server that was stopped before it could say so.
+        before = [_as_it_is(segment, present) for segment in sorted(edit.before, key=attrgetter("start"))]
         if [segment.span for segment in before] == [segment.span for segment in after]:
             for old, new in zip(before, after, strict=True):
                 self._change_text(old, new)
@@ -75,6 +84,28 @@ class Transcription:
             self._check_room(before, after)
             self._replace_drafts(before, after)
             self._fit_words(before, after)
+
+    def renew(self, heard: Mapping[Place, Transcript]) -> bool:
+        """Give new text to those of these segments that are still untouched drafts. Returns whether any is.
+
+        Their times stay, so this has far less to do than `DraftTier.renew`, which takes seconds in a long file.
+        """
+        untouched = [one for one in self.segments() if one.state is State.DRAFT and one.place in heard]
+        phrases = [whole_phrase(heard[segment.place], *segment.span) for segment in untouched]
+        if not phrases:
+            return False
+        drafts = [Draft(*phrase.segment, phrase.note) for phrase in phrases]
+        self._drafts, self._drafts_changed = _put_in(self._drafts, drafts, drafts), True
+        memory = self._document.memory
+        originals = [Original.of(*phrase.segment) for phrase in phrases if phrase.text]
+        memory.originals[self.name] = _put_in(memory.originals.get(self.name, []), originals, drafts)
+        memory.segments[self.name] = [(start, end) for start, end, _ in self._own]
+        if self._has_words:
+            words = [
+                word for phrase in phrases for word in _inside(phrase.segment, (one.segment for one in phrase.parts))
+            ]
+            self._words, self._words_changed = _put_in(self._words, words, drafts), True
+        return True
 
     def write(self) -> None:
         """Put the changes so far in the document."""
@@ -88,22 +119,8 @@ class Transcription:
     def _written(self) -> list[tuple[float, float, str]]:
         return [segment for segment in self._own if segment[2].strip()]
 
-    def _as_they_are(self, seen: Sequence[Segment]) -> list[Segment]:
-        """The segments that the person saw. Since then, only the machine may have changed them."""
-        by_place = {segment.place: segment for segment in self.segments()}
-        found = []
-        for old in sorted(seen, key=lambda segment: segment.start):
-            now = by_place.get(old.place)
-            if now is None:
-                raise RefusedError(_CHANGED)
-            is_as_seen = old.state is not State.DRAFT and _plain(old.text) == _plain(now.text)
-            if now.state is not State.DRAFT and not is_as_seen:
-                raise RefusedError(_CHANGED)
-            found.append(now)
-        return found
-
     def _rename(self, old: str, new: str) -> None:
-        if _plain(old) != _plain(self.speaker):
+        if _plain(self.speaker) not in (_plain(old), _plain(new)):
             raise RefusedError(_CHANGED)
         self.write()  # A tier that is yet to be made would not get the name.
         self.speaker = _plain(new)
@@ -133,6 +150,8 @@ class Transcription:
             raise RefusedError("It would overlap another segment of its tier.")
         if any(segment.seconds <= 0 for segment in after):
             raise RefusedError("A segment must end after it starts.")
+        if after[0].start < self._document.earliest:
+            raise RefusedError("It would begin before the file's media offset.")
 
     def _replace_drafts(self, before: Sequence[Segment], after: Sequence[Segment]) -> None:
         """Each remark of the old drafts goes to the first new one that shares its time."""
@@ -147,17 +166,41 @@ class Transcription:
         self._drafts_changed = True
 
     def _fit_words(self, before: Sequence[Segment], after: Sequence[Segment]) -> None:
-        """ELAN needs each timed word to lie within a phrase. It goes to the one that holds its middle."""
         moved = {word for segment in before for word in overlapping(self._words, segment.span)}
-        fitted = [
-            (max(start, phrase.start), min(end, phrase.end), text)
-            for start, end, text in moved
-            for phrase in after
-            if phrase.start <= (start + end) / 2 < phrase.end
-        ]
+        fitted = [word for phrase in after for word in _inside(phrase.span, moved)]
         if set(fitted) != moved:
             self._words = sorted([*(word for word in self._words if word not in moved), *fitted])
             self._words_changed = True
+
+
+def _inside(phrase: Timed, words: Iterable[Timed]) -> list[tuple[float, float, str]]:
+    """The words whose middles lie in a phrase, cut to it, since ELAN lets none stick out."""
+    first, last = phrase[:2]
+    return [
+        (max(start, first), min(end, last), text) for start, end, text in words if first <= (start + end) / 2 < last
+    ]
+
+
+def _put_in[Item: Timed](tier: Sequence[Item], new: Iterable[Item], places: Iterable[Timed]) -> list[Item]:
+    """A tier with `new` items in place of those that it has in `places`."""
+    old = {item for place in places for item in overlapping(tier, place)}
+    return sorted([*(item for item in tier if item not in old), *new])
+
+
+def _as_it_is(seen: Segment, present: Mapping[Place, Segment]) -> Segment:
+    """The segment that the person saw. Since then, only the machine may have changed it."""
+    now = present.get(seen.place)
+    if now is None:
+        raise RefusedError(_CHANGED)
+    is_as_seen = seen.state is not State.DRAFT and _plain(seen.text) == _plain(now.text)
+    if now.state is not State.DRAFT and not is_as_seen:
+        raise RefusedError(_CHANGED)
+    return now
+
+
+def _is_there(segment: Segment, present: Mapping[Place, Segment]) -> bool:
+    now = present.get(segment.place)
+    return now is not None and (now.text, now.state) == (segment.text, segment.state)
 
 
 def _plain(text: str) -> str:

@@ -99,15 +99,17 @@ class Workspace:
             file.add_segments(spans)
         self.learner.notice()
 
-    def refresh(self, current: ElanFile | None) -> None:
-        """Notice changes that were made elsewhere, in the `current` file or else in all. It never waits for a save."""
-        if not self._lock.acquire(blocking=False):
+    def visit(self, current: ElanFile | None, second: float) -> None:
+        """Note where the person is, and what has changed elsewhere: in the `current` file, or else in all of them."""
+        if current is not None:
+            self.learner.position = current.name, second
+        if not self._lock.acquire(blocking=False):  # The page asks again in a moment.
             return
         try:
             for file in self.files.values():
                 if current in (None, file):
                     file.refresh()
-                if file is not current:
+                if file.name != self.learner.position[0]:
                     file.release()
         finally:
             self._lock.release()

@@ -1,23 +1,21 @@
 // Requests to the server. Their addresses are relative, so they carry the secret in the page's own.
 
-export class ServerError extends Error {
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
-
 export const address = (path, query) => `${path}?${new URLSearchParams(query)}`;
 
-export async function get(path, query) {
-  return checked(await fetch(address(path, query)));
+export function get(path, query) {
+  return request(address(path, query));
 }
 
-export async function post(path, body = {}, options = {}) {
-  return checked(await fetch(path, { method: "POST", body: JSON.stringify(body), ...options }));
+export function post(path, body = {}, options = {}) {
+  return request(path, { method: "POST", body: JSON.stringify(body), ...options });
 }
 
-async function checked(response) {
-  if (!response.ok) throw new ServerError(response.status, await response.text());
+/** A failure is thrown with a message for the person. */
+async function request(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("isogloss review is not running. Start it again.");
+  });
+  if (response.status === 403) throw new Error("isogloss review was started again. Go on in the page that it opened.");
+  if (!response.ok) throw new Error(await response.text());
   return response;
 }

@@ -23,7 +23,8 @@ export function split(segment, caret, second) {
 export function merged(first, last) {
   const state = first.state === last.state ? first.state : "unfinished";
   const unsure = [...first.unsure, ...last.unsure];
-  return { before: [first, last], after: [{ ...first, state, unsure, end: last.end, text: joined(first.text, last.text) }] };
+  const text = joined(first.text, last.text);
+  return { before: [first, last], after: [{ ...first, state, unsure, text, end: last.end }] };
 }
 
 /** `edge` is "start" or "end". A `neighbour` that touches it, or is in its way, gives or takes the difference. */

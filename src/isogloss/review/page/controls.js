@@ -47,7 +47,8 @@ function actionFor(event, isTyping) {
   if (altKey && key === "ArrowDown") return "skip";
   if (command && key === "Enter") return shiftKey ? "merge" : "split";
   if (key === "Enter" && target === byId("text")) return "confirm";
-  const isZ = /^[a-z]$/i.test(key) ? key.toLowerCase() === "z" : event.code === "KeyZ"; // The latter is for other scripts.
+  // On a keyboard for another script, the key is known by its place.
+  const isZ = /^[a-z]$/i.test(key) ? key.toLowerCase() === "z" : event.code === "KeyZ";
   // While there is typing to take back, the browser's own undo does that.
   return command && isZ && !shiftKey && !isTyping ? "undo" : null;
 }

@@ -43,7 +43,7 @@ export class Field {
     this.#drawDoubts();
     if (!segment.unsure.length) return;
     const { tier, start, end } = segment;
-    const pairs = await get("alternatives", { recording, tier, start, end }).then(response => response.json(), () => []);
+    const pairs = await get("alternatives", { recording, tier, start, end }).then(reply => reply.json(), () => []);
     if (segment !== this.#segment) return;
     this.#readings = new Map(pairs);
     this.#drawDoubts();
@@ -58,8 +58,13 @@ export class Field {
     const text = this.#input.value;
     const unsure = [...new Set(this.#segment.unsure)];
     byId("marks").replaceChildren(...marked(unsure, text));
-    const open = unsure.filter(word => this.#readings.has(word) && rangesOf([word], text).length);
+    const open = unsure.filter(word => this.#readingsOf(word) && rangesOf([word], text).length);
     byId("alternatives").replaceChildren(...open.map(word => this.#choices(word)));
+  }
+
+  /** A draft may have a capital where the model's own word has none. */
+  #readingsOf(word) {
+    return this.#readings.get(word) ?? this.#readings.get(word.toLowerCase());
   }
 
   #choices(word) {
@@ -68,7 +73,7 @@ export class Field {
       this.#input.setSelectionRange(start, end);
       this.#type(reading);
     };
-    const buttons = this.#readings.get(word).map(reading => this.#button(reading, () => replace(reading)));
+    const buttons = this.#readingsOf(word).map(reading => this.#button(reading, () => replace(reading)));
     return element("div", { dir: "auto" }, element("mark", {}, word), ...buttons);
   }
 

@@ -10,7 +10,7 @@ export const showModel = whenChanged(model => {
   const isLearning = activity === "learning";
   const isEnough = confirmedSeconds >= neededSeconds;
   setText(byId("model-state"), describe(model));
-  setText(byId("model-problem"), model.problem ?? "");
+  setText(byId("model-problem"), model.problem);
 
   const bar = byId("model-progress");
   bar.hidden = !isLearning && (hasModel || isEnough);
@@ -33,9 +33,10 @@ function describe({ hasModel, activity, progress, rounds, confirmedSeconds, need
   if (hasModel && !rounds) return "It will learn from the segments that you confirm.";
   if (hasModel) return `It has learned ${rounds === 1 ? "once" : `${rounds} times`} since you started.`;
   if (confirmedSeconds < neededSeconds) {
-    return `None yet. You have confirmed ${minutes(confirmedSeconds)} of the ${minutes(neededSeconds)} minutes that one needs.`;
+    const [confirmed, needed] = [confirmedSeconds, neededSeconds].map(minutes);
+    return `None yet. You have confirmed ${confirmed} of the ${needed} minutes that one needs.`;
   }
-  return "You have confirmed enough to train one. That takes ten minutes or more, after a large download the first time.";
+  return "There is enough to train one. That takes ten minutes or more, after a large download the first time.";
 }
 
 export const showCorrected = whenChanged(shares => {

@@ -1,6 +1,6 @@
 // Keeping the page and the server in step. One request at a time sends the edits and brings back what has changed.
 
-import { address, post, ServerError } from "./api.js";
+import { address, post } from "./api.js";
 import { connectControls } from "./controls.js";
 import { Desk } from "./desk.js";
 import { byId, setText } from "./dom.js";
@@ -29,16 +29,16 @@ function send(edit) {
 }
 
 async function sync() {
-  outbox.collect();
   const { recording, current } = desk;
-  const asked = { edits: outbox.waiting, recording: recording?.name, version: recording?.version, second: current?.start };
+  const edits = outbox.waiting;
+  const asked = { edits, recording: recording?.name, version: recording?.version, second: current?.start };
   const reply = await (await post("sync", asked)).json();
   failure = reply.failure;
-  outbox.open(reply.folder);
+  outbox.collect(reply.folder);
   outbox.settle(reply.settled);
   if (reply.file) recording.load(reply.file);
   if (recording && !reply.recordings.some(({ name }) => name === recording.name)) location.hash = "";
-  if (desk.recording && (reply.file || asked.edits.length)) {
+  if (desk.recording && (reply.file || edits.length)) {
     desk.recording.overlay(outbox.waiting);
     desk.update();
   }
@@ -46,12 +46,6 @@ async function sync() {
   desk.field.showLetters(reply.letters);
   showModel(reply.model);
   showCorrected(reply.corrected);
-}
-
-function explain(error) {
-  if (!(error instanceof ServerError)) return "isogloss review is not running. Start it again.";
-  if (error.status === 403) return "isogloss review was started again. Go on in the page that it opened.";
-  return `isogloss review has a fault: ${error.message}`;
 }
 
 function openView() {
@@ -87,7 +81,7 @@ while (true) {
   try {
     await sync();
   } catch (error) {
-    failure = explain(error);
+    failure = error.message;
   }
   showSaving(outbox, failure);
   await Promise.race([asked, new Promise(resolve => setTimeout(resolve, POLL_MS))]);

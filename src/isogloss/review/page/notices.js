@@ -26,6 +26,6 @@ export function noticeBoard(onDismiss) {
 
 function notice(message, edits, ...buttons) {
   const segments = edits.flatMap(edit => edit.after).filter(segment => segment.text);
-  const quotes = segments.map(({ start, text }) => element("blockquote", {}, `${clock(start)} `, element("bdi", {}, text)));
-  return element("div", {}, element("p", {}, message), ...quotes, ...buttons);
+  const quote = ({ start, text }) => element("blockquote", {}, `${clock(start)} `, element("bdi", {}, text));
+  return element("div", {}, element("p", {}, message), ...segments.map(quote), ...buttons);
 }

@@ -6,11 +6,6 @@ export class Outbox {
   #prefix;
   #lastTime = 0;
 
-  /** Until the folder is known, nothing is stored. */
-  open(folder) {
-    this.#prefix = `${folder}\n`;
-  }
-
   add(change) {
     this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
     this.#put({ ...change, id: `${this.#lastTime}-${crypto.randomUUID()}` });
@@ -26,9 +21,9 @@ export class Outbox {
     return this.#all().filter(edit => edit.refusal);
   }
 
-  /** Takes up the edits that other tabs have stored. */
-  collect() {
-    if (!this.#prefix) return;
+  /** Takes up the edits that other tabs have stored for this folder. It is called before any is added. */
+  collect(folder) {
+    this.#prefix = `${folder}\n`;
     for (const key of Object.keys(localStorage).filter(key => key.startsWith(this.#prefix))) {
       const edit = JSON.parse(localStorage.getItem(key));
       if (edit) this.#edits.set(edit.id, edit);

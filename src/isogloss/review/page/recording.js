@@ -56,5 +56,6 @@ export class Recording {
 }
 
 function isSamePlace(one, other) {
-  return Math.abs(one.start - other.start) < 0.0005 && Math.abs(one.end - other.end) < 0.0005 && one.tier === other.tier;
+  const drift = Math.abs(one.start - other.start) + Math.abs(one.end - other.end);
+  return drift < 0.0005 && one.tier === other.tier;
 }

@@ -4,6 +4,8 @@ import { byId, clock, element } from "./dom.js";
 import { placeOf } from "./recording.js";
 import { marked } from "./words.js";
 
+const BLOCK_ROWS = 50;
+
 export class SegmentList {
   #list = byId("segments");
   #rows = new Map();
@@ -28,12 +30,8 @@ export class SegmentList {
     for (const [place, { item }] of this.#rows) {
       if (rows.get(place)?.item !== item) item.remove();
     }
-    let following = this.#list.firstElementChild;
-    for (const { item } of rows.values()) {
-      if (item === following) following = item.nextElementSibling;
-      else this.#list.insertBefore(item, following);
-    }
     this.#rows = rows;
+    this.#arrange([...rows.values()].map(row => row.item));
   }
 
   mark(segment) {
@@ -46,13 +44,25 @@ export class SegmentList {
     if (item && hasMoved) requestAnimationFrame(() => this.#centre(item));
   }
 
+  /** The browser passes over a block that is out of sight, which is far quicker than passing over each row. */
+  #arrange(items) {
+    const count = Math.ceil(items.length / BLOCK_ROWS);
+    for (let index = 0; index < count; index += 1) {
+      const block = this.#list.children[index] ?? this.#list.appendChild(element("ol"));
+      const own = items.slice(index * BLOCK_ROWS, (index + 1) * BLOCK_ROWS);
+      if (own.some((item, row) => item !== block.children[row])) block.replaceChildren(...own);
+    }
+    while (this.#list.children.length > count) this.#list.lastElementChild.remove();
+  }
+
   #centre(item) {
-    this.#list.scrollTop = item.offsetTop - (this.#list.clientHeight - item.offsetHeight) / 2;
+    const [row, list] = [item.getBoundingClientRect(), this.#list.getBoundingClientRect()];
+    this.#list.scrollTop += row.top - list.top - (list.height - row.height) / 2;
   }
 }
 
 function looksAlike(one, other) {
-  return one === other || (one.text === other.text && one.state === other.state && `${one.unsure}` === `${other.unsure}`);
+  return one.text === other.text && one.state === other.state && one.unsure.join() === other.unsure.join();
 }
 
 function itemFor(segment, speaker, place) {

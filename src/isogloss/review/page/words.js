@@ -1,8 +1,9 @@
 // Finding and joining words, in scripts with and without spaces.
 
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}]/u;
+const UNSPACED_SCRIPTS = ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"];
+const UNSPACED = new RegExp(UNSPACED_SCRIPTS.map(script => `\\p{sc=${script}}`).join("|"), "u");
 
-export const oneLine = text => text.trim().split(/\s+/).join(" ");
+export const oneLine = text => text.toWellFormed().trim().split(/\s+/).join(" ");
 
 export function joined(first, second) {
   const isUnspaced = UNSPACED.test([...first].at(-1) ?? "") && UNSPACED.test([...second][0] ?? "");
