@@ -16,8 +16,9 @@ from planted import RATE, read_table, save_checkpoint, speak, write_corpus, writ
 from word_lists import HEADER, as_text, vocabulary
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
-LIBRARIES = {"logits", "peers", "processes"}
-TESTED_ELSEWHERE = {"kills", "long_rows", "speed_jobs"}  # in test_faults.py, in test_cutting.py and through speed.py
+LIBRARIES = {"logits", "peers", "processes", "review_folder"}
+# In test_faults.py, in test_cutting.py, through speed.py and in tests/review.
+TESTED_ELSEWHERE = {"kills", "long_rows", "speed_jobs", "review_corrector", "review_page"}
 
 
 def run_here(*arguments, **environment):

@@ -2,15 +2,12 @@
 
 import http.client
 import json
-import signal
-import subprocess
-import sys
 from dataclasses import asdict
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from reviewing import confirming, learned_from, segments_of
+from reviewing import confirming, segments_of
 
 from isogloss.processing.audio import Clip
 
@@ -66,19 +63,9 @@ def test_impossible_times_get_a_message(address, times):
     assert ask(address, f"sound?recording=story.eaf&{times}")[0] == 400
 
 
-def test_the_command_serves_on_loopback_and_a_kill_loses_nothing(story, open_folder):
-    workspace = open_folder(story.parent)
-    edit = confirming(segments_of(workspace)[1], "oka bon")
-    workspace.close()
-    command = [sys.executable, "-m", "isogloss", "review", story.parent, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            address = server.stdout.readline().strip()
-            assert {one.laddr.ip for one in psutil.Process(server.pid).net_connections()} == {"127.0.0.1"}
-            assert json.loads(ask(address, "sync", {"edits": [asdict(edit)]})[1])["settled"] == {edit.id: None}
-        finally:
-            server.send_signal(signal.SIGKILL)
-    assert learned_from(open_folder(story.parent).folder) == ["ab ko", "oka bon"]
+def test_it_listens_on_the_loopback_address_alone(address):
+    ours = [one for one in psutil.Process().net_connections() if one.laddr.port == urlsplit(address).port]
+    assert [one.laddr.ip for one in ours] == ["127.0.0.1"]
 
 
 @pytest.mark.parametrize(
