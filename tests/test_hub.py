@@ -73,7 +73,8 @@ def test_train_pushes_a_model_that_works_without_its_n_grams(hub, run, trained, 
     assert run(*command, "team/open", "--public", "-o", tmp_path / "open").status == 0 and hub.repos["team/open"].files
     assert run(*command, "team/new", "-o", tmp_path / "model").status == 0
     repo = hub.repos["team/new"]
-    assert repo.private and set(repo.files) == MODEL | PROCESSOR | {"README.md", "plan.json", "history.json"}
+    of_the_run = {"README.md", "plan.json", "history.json", "isogloss-drafting.json"}
+    assert repo.private and set(repo.files) == MODEL | PROCESSOR | of_the_run
     assert b"pipeline('team/new')" in repo.files["README.md"]
     assert pipeline("team/new")(dev_csv.parent / "secret-dev-0.wav")["text"]
 

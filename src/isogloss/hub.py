@@ -35,10 +35,12 @@ BACKBONE_FILE = "_backbone.json"
 # The first language's n-gram model and its weights, and those of the second and later ones.
 LM_FILES = ("_lm.arpa", "_lm-[0-9]*.arpa")
 LM_SETTINGS_FILES = ("_lm.json", "_lm-[0-9]*.json")
+DRAFTING_FILE = "isogloss-drafting.json"  # the weights of confidence, and the usual length of an utterance
+STYLE_FILE, VOICES_FILE = "_style.json", "_voices.json"
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors")
 # What a save of weights leaves stale unless it writes them again, and what only other weights make untrue.
 _OF_THE_SAVE = (*_WEIGHT_FILES, BACKBONE_FILE, SPARE_HISTORY_FILE)
-OF_THE_WEIGHTS = (*_OF_THE_SAVE, PLAN_FILE, HISTORY_FILE, *LM_SETTINGS_FILES)
+OF_THE_WEIGHTS = (*_OF_THE_SAVE, PLAN_FILE, HISTORY_FILE, *LM_SETTINGS_FILES, DRAFTING_FILE, STYLE_FILE, VOICES_FILE)
 # Users have files of these names too, and ours have these keys.
 _OUR_KEYS = {PLAN_FILE: {"run", "dev"}, HISTORY_FILE: {"trained", "held_out"}}
 
@@ -55,13 +57,15 @@ MODEL_FILES = (
     PLAN_FILE,
     HISTORY_FILE,
     SPARE_HISTORY_FILE,
+    DRAFTING_FILE,
 )
 MATRIX_FILE = "pronunciations.safetensors"
 MATRIX_SETTINGS_FILE = "pronunciations.json"
 # A pronunciation matrix. Of its corpus it holds only single characters.
 MATRIX_FILES = (MATRIX_FILE, MATRIX_SETTINGS_FILE)
-# An n-gram model spells out the training text, and a local backbone is found by its path, so they stay here.
-PRIVATE_FILES = (*LM_FILES, *LM_SETTINGS_FILES, BACKBONE_FILE)
+# An n-gram model and a style spell out the training text, voices tell who spoke it, and a local backbone is found by
+# its path, so they stay here.
+PRIVATE_FILES = (*LM_FILES, *LM_SETTINGS_FILES, STYLE_FILE, VOICES_FILE, BACKBONE_FILE)
 
 
 def lm_files(language: int) -> tuple[str, str]:
@@ -130,7 +134,7 @@ def model_files(folder: str | os.PathLike[str], include_lm: bool = False) -> dic
             "of it, and ISOGLOSS_BACKBONE set to that copy."
         )
     ours = {name: path for name, path in files_of(folder, MODEL_FILES).items() if not is_the_users(path)}
-    return ours | (lm_files_of(folder) if include_lm else {})
+    return ours | (lm_files_of(folder) | files_of(folder, [STYLE_FILE]) if include_lm else {})
 
 
 def lm_files_of(folder: str | os.PathLike[str]) -> dict[str, Path]:
@@ -263,8 +267,8 @@ class Shareable:
     ) -> CommitInfo:
         """Upload to a private repository. Only `private=False` makes a public one, or writes to one that exists.
 
-        `include_lm` adds a pipeline's n-gram models, which spell out the training text. `options` are `token`,
-        `commit_message`, `commit_description`, `revision`, `create_pr` and `max_shard_size`.
+        `include_lm` adds a pipeline's n-gram models and style, which spell out the training text. `options` are
+        `token`, `commit_message`, `commit_description`, `revision`, `create_pr` and `max_shard_size`.
         """
         sharding = {key: options.pop(key) for key in ["max_shard_size"] if key in options}
         with tempfile.TemporaryDirectory() as folder:

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import numpy as np
 
+UNNAMED_SPEAKER = "speaker-"
+"""With a number after it, a speaker whose voice the model does not know."""
+
 
 class Word(NamedTuple):  # An hour has 50,000 letters, and a tuple is several times quicker to make than a dataclass.
     """A stretch of text with its place in the recording.
@@ -17,6 +20,8 @@ class Word(NamedTuple):  # An hour has 50,000 letters, and a tuple is several ti
         confidence: From 0 to 1.
         guessed: The alphabet cannot spell the word, so alignment inferred its times from its neighbours.
         characters: The times of its letters, filled in by alignment.
+        speaker: Who says it, if speakers were asked for.
+        written: The word with its capital and the mark after it, if the model has a style.
     """
 
     word: str
@@ -25,11 +30,39 @@ class Word(NamedTuple):  # An hour has 50,000 letters, and a tuple is several ti
     confidence: float
     guessed: bool = False
     characters: tuple[Word, ...] = ()
+    speaker: str | None = None
+    written: str | None = None
 
     def shifted(self, seconds: float) -> Word:
         """The same word, `seconds` later."""
         characters = tuple(character.shifted(seconds) for character in self.characters)
         return self._replace(start=self.start + seconds, end=self.end + seconds, characters=characters)
+
+
+class Segment(NamedTuple):
+    """An utterance: a run of a transcript's words.
+
+    Attributes:
+        start: Seconds from the start of the recording.
+        end: Seconds from the start of the recording.
+        text: Its words.
+        confidence: The mean of theirs, which is the share of them that is expected to be right.
+        written: The text with capitals and punctuation.
+        speaker: Who says it, if speakers were asked for.
+        word_count: How many of the transcript's words it has.
+    """
+
+    start: float
+    end: float
+    text: str
+    confidence: float
+    written: str
+    speaker: str | None
+    word_count: int
+
+    def to_dict(self) -> dict[str, str | float]:
+        """The fields that results show."""
+        return {name: value for name, value in self._asdict().items() if value is not None and name != "word_count"}
 
 
 class Replacement(NamedTuple):
@@ -71,6 +104,9 @@ class Transcript:
         fusion_weights: (frames, adapted layers, adapters), if asked for. They are zero where there is no speech.
         draft: The text is a model's, not a person's. ELAN and Praat files say so.
         precision: What the encoder computed in, such as "int8" or "float32".
+        segments: Its utterances, which hold all its words in order.
+        written: The text with the capitals and punctuation of the model's corpus.
+        unfamiliar: The speech is unlike that which the model was trained on.
     """
 
     text: str
@@ -89,6 +125,9 @@ class Transcript:
     fusion_weights: np.ndarray | None = field(default=None, compare=False)
     draft: bool = field(default=False, compare=False)
     precision: str | None = field(default=None, compare=False)
+    segments: tuple[Segment, ...] = ()
+    written: str | None = None
+    unfamiliar: bool = False
 
     def shifted(self, seconds: float) -> Transcript:
         """The same transcript with its times, and those of its alternatives, `seconds` later."""
@@ -97,4 +136,5 @@ class Transcript:
         words = tuple(word.shifted(seconds) for word in self.words)
         moved = tuple(one._replace(start=one.start + seconds, end=one.end + seconds) for one in self.replacements)
         alternatives = tuple(other.shifted(seconds) for other in self.alternatives)
-        return replace(self, words=words, replacements=moved, alternatives=alternatives)
+        segments = tuple(one._replace(start=one.start + seconds, end=one.end + seconds) for one in self.segments)
+        return replace(self, words=words, replacements=moved, alternatives=alternatives, segments=segments)

@@ -36,7 +36,8 @@ def test_a_pipeline_swaps_languages(sources, train_csv, donor_csv):
     asr, rows = pipeline(sources[0]), [read_table(table)[0] for table in (train_csv, donor_csv)]
     for language in (1, 0):
         asr.swap_adapter(sources[language])
-        assert asr(rows[language]["audio"]) == {key: rows[language][key] for key in ("text", "language")}
+        result = asr(rows[language]["audio"])
+        assert (result["text"], result["language"]) == (rows[language]["text"], rows[language]["language"])
 
 
 def test_fusion_learns_a_new_language_and_reports_its_shares(run, sources, target, quick_recipe, tmp_path):

@@ -88,7 +88,7 @@ def test_speech_without_segments_is_cut_into_some(run, trained, story, tmp_path,
     document.to_file(str(story))
     assert run("transcribe", trained, story.with_name(source), "--format", "eaf", "-o", tmp_path / "out").status == 0
     found = pympi.Eaf(str(tmp_path / "out/story.eaf")).get_annotation_data_for_tier("phrases-machine-draft")
-    assert [text for *_, text in found] == SPOKEN and found[0][0] == pytest.approx(start + 100, abs=120)
+    assert [text for *_, text in found] == SPOKEN and found[0][0] == pytest.approx(start - 100, abs=120)
     refused = run("train", tmp_path / "out", "--tier", "tx", "--init", trained, "-o", tmp_path / "model")
     assert refused.status == 1 and "All 4 rows are machine drafts" in refused.err
 

@@ -60,7 +60,7 @@ def test_a_correction_outlasts_any_number_of_runs(transcribe, out, format):
     retype(path := out / f"story{FORMATS[format]}", "c0r1w1 ", "mine ")
     for options in (["--overwrite"], ["--overwrite"], ["--resume"], ["--resume", "--overwrite"]):
         transcribe(format, *options)
-        assert "c0r1w0 mine c0r1w2" in path.read_text()
+        assert "c0r1w0 mine c0r1w2" in path.read_text().replace("<u>", "").replace("</u>", "")
 
 
 def test_a_file_that_is_begun_during_the_run_is_left(transcribe, stand_in, out, monkeypatch):

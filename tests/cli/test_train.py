@@ -69,9 +69,8 @@ def test_the_card_is_true_and_its_snippet_runs(run, trained, dev_csv, tmp_path, 
 
 def test_the_folder_holds_nothing_private(trained, train_csv):
     private = ["secret", "Consultant", str(trained.parent.parent), *(row["text"] for row in read_table(train_csv))]
-    files = {
-        name: content for name, content in contents(trained).items() if name not in ("_lm.arpa", "model.safetensors")
-    }
+    kept_back = ("_lm.arpa", "_voices.json", "model.safetensors")
+    files = {name: content for name, content in contents(trained).items() if name not in kept_back}
     assert [(name, text) for name in files for text in private if text.encode() in files[name]] == []
 
 

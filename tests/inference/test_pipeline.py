@@ -34,7 +34,7 @@ def test_it_transcribes_every_kind_of_input(asr, tmp_path):
         {"raw": samples, "sampling_rate": RATE},
     ]
     assert isinstance(asr, tf.AutomaticSpeechRecognitionPipeline)
-    assert asr(inputs) == [{"text": "bon nakk ab", "language": "qaa"}] * len(inputs)
+    assert [(one["text"], one["language"]) for one in asr(inputs)] == [("bon nakk ab", "qaa")] * len(inputs)
     assert next(asr(iter(inputs))) == asr(path) and asr([]) == []
 
 

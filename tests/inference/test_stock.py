@@ -44,7 +44,7 @@ def test_target_lang_chooses_the_alphabet(mms, code):
 @pytest.mark.parametrize("option", ["language", "target_lang"])
 def test_the_language_chooses_the_adapter(mms, option):
     asr = pipeline(mms, sampling_rate=RATE, **{option: "swh"})
-    assert asr(speak("ab")) == {"text": "a", "language": "swh"}
+    assert asr(speak("ab")).items() >= {"text": "a", "language": "swh"}.items()
     with pytest.raises(IsoglossError, match="eng"):
         asr(speak("ab"), language="eng")
 

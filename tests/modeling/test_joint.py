@@ -182,7 +182,8 @@ def test_a_plain_trainer_trains_it_with_adapters_and_languages(new_joint, dialec
     asr = pipeline(tmp_path / "model")
     result = asr(rows[0]["audio"], language="qab", search="joint", output_fusion_weights=True)
     assert result["language"] == "qab" and len(result["fusion_weights"]) == len(asr.logits(rows[0]["audio"])[0])
-    assert tf.pipeline("automatic-speech-recognition", str(tmp_path / "model"))(noise(1)).keys() == {"text"}
+    result = tf.pipeline("automatic-speech-recognition", str(tmp_path / "model"))(noise(1))
+    assert result.keys() == {"text", "written", "segments"}
     with pytest.raises(IsoglossError, match="AutoModelForCTC"):
         IsoglossForCTC.from_pretrained(tmp_path / "model")
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from isogloss import __version__, processes
-from isogloss.cli import compare, corpora, donors, pronunciations, recognition, review, sharing, training
+from isogloss.cli import compare, corpora, donors, find, pronunciations, recognition, review, sharing, training
 from isogloss.cli.patterns import PatternCommand
 from isogloss.errors import IsoglossError
 from isogloss.messages import showing_messages
@@ -25,6 +25,7 @@ for command in (
     review.review,
     recognition.evaluate,
     recognition.align,
+    find.find,
     compare.compare,
     corpora.lm,
     pronunciations.pronunciations,

@@ -39,7 +39,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result of isogloss.")]
 Resume = Annotated[bool, Option("--resume", help="Finish an interrupted run: write only the files that -o lacks.")]
 Public = Annotated[bool, Option("--public", help="Let the repository be public.")]
-IncludeLm = Annotated[bool, Option("--include-lm", help="Add the n-gram model, which spells out the training text.")]
+IncludeLm = Annotated[
+    bool, Option("--include-lm", help="Add the n-gram model and the style, which spell out the training text.")
+]
 Device = Annotated[
     Literal["cpu", "cuda", "mps"] | None, Option(help="Where to compute. By default on a GPU, if there is one.")
 ]
@@ -65,7 +67,7 @@ Greedy = Annotated[bool, Option("--greedy", help="Take the likeliest letters, wi
 Exact = Annotated[bool, Option("--exact", help="Compute in float32, not in the quickest precision.")]
 Int8 = Annotated[bool, Option("--int8", help="Compute in 8-bit integers, however brief the speech.")]
 
-FormatName = StrEnum("FormatName", ["txt", "jsonl", "srt", "vtt", "eaf", "textgrid"])
+FormatName = StrEnum("FormatName", ["txt", "jsonl", "srt", "vtt", "eaf", "textgrid", "html"])
 Formats = Annotated[
     list[FormatName], Option("--format", case_sensitive=False, help="What to write. Repeat it for several formats.")
 ]

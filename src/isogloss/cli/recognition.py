@@ -32,6 +32,13 @@ def transcribe(
     ],
     formats: o.Formats = [o.FormatName.txt],  # noqa: B006 (Typer only reads it)
     output: o.ResultFolder = None,
+    speakers: Annotated[
+        str | None, typer.Option(metavar="auto|N", help="Tell the speakers apart: auto, or how many there are.")
+    ] = None,
+    segment_seconds: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="About how long segments should be. By default, as in the training data."),
+    ] = None,
     language: o.Language = None,
     row_languages: o.RowLanguages = False,
     any_letters: o.AnyLetters = False,

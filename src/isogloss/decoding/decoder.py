@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from isogloss.decoding.confidence import Calibration, Evidence, Kind, search_evidence, sound_evidence
 from isogloss.decoding.frames import log_probabilities, without_columns
 from isogloss.decoding.greedy import greedy_search
 from isogloss.decoding.hotwords.lists import Respeller, normalize_hotwords, spell_hotwords
@@ -32,7 +33,7 @@ __all__ = ["Decoder", "SearchSettings"]
 logger = logging.getLogger(__name__)
 
 _HELD_UTTERANCES = 256  # whose log-probabilities are in memory at once
-_Found = tuple[list[tuple[np.ndarray, float]], np.ndarray]  # paths with their scores, and the log-probabilities
+_Paths = list[tuple[np.ndarray, float]]  # with their scores
 
 
 class Decoder:
@@ -47,6 +48,7 @@ class Decoder:
         pronunciations: Also puts hotwords in place of recognised words that sound like them.
         language: The language whose case rules `normalizer` follows.
         barred: The columns of letters that are never written, unless a hotword has them.
+        calibrations: By kind of evidence. With them, the confidence of a best text's words is a probability.
         threads: How many utterances to search at once. By default, one for each core.
     """
 
@@ -61,10 +63,15 @@ class Decoder:
         pronunciations: PronunciationMatrix | None = None,
         language: str | None = None,
         barred: Iterable[int] = (),
+        calibrations: Mapping[str, Calibration] | None = None,
         threads: int | None = None,
     ) -> None:
         self.alphabet, self.lm, self.settings = alphabet, lm, settings
         self._threads = threads
+        self.evidence_kind: Kind = "sound" if lm is None else "search"
+        self.calibration = None
+        if calibrations is not None:
+            self.calibration = calibrations.get(self.evidence_kind) or Calibration.usual(self.evidence_kind)
         self._normalize = partial(normalizer, language=language)
         self._reader = PathReader(alphabet)
         if pronunciations is not None:
@@ -100,13 +107,15 @@ class Decoder:
         check_search_size(n_best=n_best)
         if not 0 < frame_seconds < math.inf:
             raise IsoglossError(f"frame_seconds must be positive, not {frame_seconds}.")
-        search = None
-        if n_best > 1 or not self._greedy:
-            search = self._search = self._search or self._build_search()
+        if n_best > 1:
+            self._search = self._search or self._build_search()
 
-        def find_paths(utterance: np.ndarray) -> _Found:
-            log_probs = log_probabilities(without_columns(utterance, self._barred), self.alphabet)
-            return search(log_probs, n_best) if search else [greedy_search(log_probs)], log_probs
+        def find_paths(utterance: np.ndarray) -> tuple[_Paths, np.ndarray, np.ndarray | None]:
+            paths, log_probs = self._find_paths(utterance, n_best)
+            if self.calibration is None:
+                return paths, log_probs, None
+            words, evidence = self._weigh(paths[0][0], log_probs)
+            return paths, log_probs, self.calibration(evidence) if words else None
 
         # Reading words is Python's work, which threads would only slow down.
         return [
@@ -114,6 +123,26 @@ class Decoder:
             for first in range(0, len(logits), _HELD_UTTERANCES)
             for found in map_on_threads(find_paths, logits[first : first + _HELD_UTTERANCES], self._threads)
         ]
+
+    def evidence(self, logits: np.ndarray) -> tuple[list[str], Evidence]:
+        """The words of one utterance's best text, and the evidence that a calibration weighs for each."""
+        paths, log_probs = self._find_paths(logits, 1)
+        return self._weigh(paths[0][0], log_probs)
+
+    def _find_paths(self, logits: np.ndarray, n_best: int) -> tuple[_Paths, np.ndarray]:
+        log_probs = log_probabilities(without_columns(logits, self._barred), self.alphabet)
+        if self._search is None or (self._greedy and n_best == 1):
+            return [greedy_search(log_probs)], log_probs
+        return self._search(log_probs, n_best), log_probs
+
+    def _weigh(self, path: np.ndarray, log_probs: np.ndarray) -> tuple[list[str], Evidence]:
+        words, _ = self._reader.read(path, log_probs[np.arange(len(path)), path], frame_seconds=1)
+        if not words:
+            return [], {}
+        evidence = sound_evidence(words, path, log_probs)
+        if self.lm is not None and self._search is not None:
+            evidence |= search_evidence(words, log_probs, self._search, self._reader, self.lm)
+        return [word.word for word in words], evidence
 
     def _build_search(self) -> BeamSearch:
         # Imported late, so that greedy decoding does not wait for numba.
@@ -131,11 +160,13 @@ class Decoder:
         return Repairer(pronunciations, self._phrases, self.alphabet)
 
     def _transcript(
-        self, found: list[tuple[np.ndarray, float]], log_probs: np.ndarray, frame_seconds: float
+        self, found: _Paths, log_probs: np.ndarray, confidences: np.ndarray | None, frame_seconds: float
     ) -> Transcript:
         by_text: dict[str, Transcript] = {}  # `ng` and `n`, `g` are different labels for the same text
         for path, score in found:
             words, gaps = self._reader.read(path, log_probs[np.arange(len(path)), path], frame_seconds)
+            if confidences is not None and not by_text:
+                words = [word._replace(confidence=own) for word, own in zip(words, confidences.tolist(), strict=True)]
             replacements: tuple[Replacement, ...] = ()
             if self._repair is not None:
                 words, gaps, replacements = self._repair(words, gaps, path, log_probs, frame_seconds)

@@ -10,6 +10,9 @@ from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import is_unspaced
 from isogloss.transcript import Word
 
+_LONGEST_PAUSE_IN_A_WORD = 0.4  # seconds; in Mboshi and Vietnamese dev speech the longest is 0.3
+_BREAK_LEAD = 20.0  # nats; more than an n-gram model can overturn
+
 
 def unspaced_symbols(alphabet: Alphabet) -> list[bool]:
     """For each symbol, whether it belongs to a script without spaces."""
@@ -56,6 +59,11 @@ class PathReader:
         pieces, spans = self._cut(range(0, 2 * len(labels), 2), labels)
         return tuple("".join(pieces[first:stop]) for first, stop in spans)
 
+    def texts(self, path: np.ndarray) -> tuple[str, ...]:
+        """The words that `read` finds in `path`, without their times."""
+        labels = path[np.append(True, path[1:] != path[:-1])]
+        return self.split(labels[labels != self._alphabet.blank].tolist())
+
     def _cut(self, frames: Sequence[int], ids: Sequence[int]) -> tuple[list[str], list[list[int]]]:
         """The text that each non-blank frame adds, and the [first, stop) range of each word among those frames."""
         symbols, space, unspaced = self._alphabet.symbols, self._alphabet.space, self._unspaced
@@ -75,6 +83,27 @@ class PathReader:
                 spans[-1][1] = index + 1
             previous, previous_frame = symbol, frame
         return pieces, spans
+
+
+def with_word_breaks(logits: np.ndarray, alphabet: Alphabet, frame_seconds: float) -> np.ndarray:
+    """`logits`, (frames, symbols), with a space in each long pause between letters that has none.
+
+    A model that has learned from single utterances writes no space at their ends, and so joins one to the next.
+    """
+    if alphabet.space is None or not len(logits):
+        return logits
+    path, unspaced = logits.argmax(axis=1), unspaced_symbols(alphabet)
+    spoken = np.flatnonzero(np.array([bool(symbol) for symbol in alphabet.symbols])[path])
+    pauses = np.flatnonzero(np.diff(spoken) * frame_seconds > _LONGEST_PAUSE_IN_A_WORD)
+    middles = [
+        (before + after) // 2
+        for before, after in zip(spoken[pauses], spoken[pauses + 1], strict=True)
+        if not any(symbol == alphabet.space or unspaced[symbol] for symbol in path[[before, after]])
+    ]
+    if middles:
+        logits = logits.copy()
+        logits[middles, alphabet.space] = logits[middles].max(axis=1) + _BREAK_LEAD
+    return logits
 
 
 def join_words(words: list[Word], gaps: list[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from isogloss.configuration.config import check_choice
 from isogloss.decoding.decoder import Decoder
@@ -13,6 +13,7 @@ from isogloss.decoding.hotwords.lists import read_hotwords
 from isogloss.decoding.settings import SearchSettings, check_search_size
 from isogloss.errors import IsoglossError
 from isogloss.hub import MATRIX_SETTINGS_FILE
+from isogloss.inference.drafting.habits import Habits
 from isogloss.inference.joint_search import BEAM_WIDTH, CTC_WEIGHT, JointDecoder
 from isogloss.inference.own_lm import SavedLm, find_own_lm
 from isogloss.inference.own_lm import own_lm as own_lm
@@ -45,6 +46,8 @@ class DecodingOptions:
         search: For the joint model, "joint" searches with its decoder and its CTC head together, and "ctc" with that
             head alone. By default it follows the model, unless another option needs "ctc".
         ctc_weight: The CTC head's share of the score in joint search.
+        speakers: "auto", or how many speakers a recording has, to give each word and segment its speaker.
+        segment_seconds: About how long segments should be. By default, as long as the training utterances.
     """
 
     language: str | None = None
@@ -60,6 +63,8 @@ class DecodingOptions:
     pronunciations: PronunciationMatrix | str | os.PathLike[str] | None = None
     search: str | None = None
     ctc_weight: float | None = None
+    speakers: int | Literal["auto"] | None = None
+    segment_seconds: float | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.hotwords, os.PathLike):
@@ -72,6 +77,7 @@ class DecodingOptions:
         if self.language is not None and (self.row_languages or not isinstance(self.language, str)):
             raise IsoglossError("Give either one language for all recordings, or have each row's own read.")
         self._check_search()
+        self._check_drafting()
         check_search_size(self.beam_width, self.n_best)
         if self.hotword_weight is not None and self.hotwords is None:
             raise IsoglossError("A hotword weight needs hotwords.")
@@ -87,6 +93,16 @@ class DecodingOptions:
     def needs_ctc(self) -> bool:
         """Whether they ask for something that only the CTC search can do."""
         return bool(self.search == "ctc" or self.greedy or self.hotwords or self.lm or self.lm_weight is not None)
+
+    def _check_drafting(self) -> None:
+        if isinstance(self.speakers, str) and self.speakers.isdecimal():
+            object.__setattr__(self, "speakers", int(self.speakers))
+        is_count = type(self.speakers) is int and self.speakers >= 1
+        if not (is_count or self.speakers in (None, "auto")):
+            raise IsoglossError(f"speakers must be auto or a whole number of at least 1, not {self.speakers!r}.")
+        seconds = self.segment_seconds
+        if seconds is not None and not (isinstance(seconds, int | float) and 0.5 <= seconds <= 60):
+            raise IsoglossError(f"The length of segments must be from 0.5 to 60 seconds, not {seconds!r}.")
 
     def _check_search(self) -> None:
         check_choice("search", self.search or "ctc", ("ctc", "joint"))
@@ -105,6 +121,7 @@ class DecoderFactory:
         self._last: dict[int, tuple[object, Decoder]] = {}
         self._load_version = lru_cache(len(self.languages))(_load_version)
         self._load_matrix = lru_cache(1)(self._read_matrix)
+        self.habits = Habits.load(self._model.name_or_path, **hub_options)
         self._defaults = [self._find_default(language) for language in self.languages]
 
     @property
@@ -120,8 +137,8 @@ class DecoderFactory:
             raise IsoglossError("The model has no n-gram model of its own. Give lm= an ARPA file.")
         if lm is None and options.lm_weight is not None:
             raise IsoglossError("An n-gram weight needs an n-gram model, and none is in use.")
-        self._decoder(options, likeliest)
-        return partial(self._decoder, options)
+        self.decoder(options, likeliest)
+        return partial(self.decoder, options)
 
     def joint_search(self, options: DecodingOptions) -> JointDecoder | None:
         """The joint search, if `options` or the model's default call for it."""
@@ -139,7 +156,8 @@ class DecoderFactory:
     def _likeliest(self, options: DecodingOptions) -> int:
         return 0 if options.language is None else self._model.find_language(options.language)
 
-    def _decoder(self, options: DecodingOptions, language: int) -> Decoder:
+    def decoder(self, options: DecodingOptions, language: int) -> Decoder:
+        """The decoder of the language with this id."""
         lm, settings = self.language_model(options, language)
         given = {name: getattr(options, name) for name in ("hotword_weight", "lm_weight", "beam_width")}
         settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
@@ -163,6 +181,7 @@ class DecoderFactory:
                 pronunciations=matrix,
                 language=alphabet.languages[language].name if alphabet.languages else None,
                 barred=alphabet.foreign_letters(language) if held else (),
+                calibrations=self.habits.calibrations.get(language, {}),
             )
             self._last[language] = key, decoder
         return decoder

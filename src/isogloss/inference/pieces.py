@@ -84,14 +84,14 @@ def _fill(pending: np.ndarray, stream: Iterator[np.ndarray], size: int) -> np.nd
 def _may_be_speech(samples: np.ndarray) -> bool:
     if len(samples) < _SHORTEST_NOISE * HOP:
         return bool(len(samples) and np.ptp(samples) > _SILENCE)
-    return bool(_activity(_spectrogram(samples)).any())
+    return bool(_activity(spectrogram(samples)).any())
 
 
 def _next_piece(samples: np.ndarray, longest: int) -> tuple[int, bool]:
     """The length in samples of the first piece of `samples`, and whether it may hold speech."""
     if len(samples) < _SHORTEST_NOISE * HOP:
         return len(samples), _may_be_speech(samples)
-    power = _spectrogram(samples)
+    power = spectrogram(samples)
     active = np.flatnonzero(_activity(power))
     fits = len(samples) <= longest
     # A cut near the end of the stream would leave a scrap too short to judge or to recognise.
@@ -106,7 +106,7 @@ def _next_piece(samples: np.ndarray, longest: int) -> tuple[int, bool]:
     return len(samples) if fits else _best_pause(power, limit) * HOP, True
 
 
-def _spectrogram(samples: np.ndarray) -> np.ndarray:
+def spectrogram(samples: np.ndarray) -> np.ndarray:
     """Power, `(frames, bins)`. Row `i` is centred on sample `i * HOP`; rows at the ends repeat their neighbours."""
     half = len(_WINDOW) // 2
     lead = -(-half // HOP)
@@ -120,7 +120,12 @@ def _spectrogram(samples: np.ndarray) -> np.ndarray:
 def _band_levels(power: np.ndarray) -> np.ndarray:
     """Decibels, `(frames, bands)`. Each bin is scaled by its own floor first, so that any noise looks white."""
     whitened = power / _floor(power, axis=0)
-    return 10 * np.log10(np.add.reduceat(whitened, _BAND_EDGES[:-1] - _BAND_EDGES[0], axis=1))
+    return 10 * np.log10(band_powers(whitened))
+
+
+def band_powers(power: np.ndarray) -> np.ndarray:
+    """A `spectrogram` summed in ten bands, `(frames, bands)`."""
+    return np.add.reduceat(power, _BAND_EDGES[:-1] - _BAND_EDGES[0], axis=1)
 
 
 def _floor(values: np.ndarray, axis: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from itertools import repeat
+from itertools import repeat, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,8 @@ from isogloss.errors import IsoglossError
 from isogloss.features.precision import choose_precision
 from isogloss.hub import OF_THE_WEIGHTS, Shareable
 from isogloss.inference.dispatch import TASK
+from isogloss.inference.drafting.drafter import Drafter
+from isogloss.inference.drafting.segments import with_own_sentences
 from isogloss.inference.options import DecoderFactory, DecodingOptions
 from isogloss.inference.own_lm import save_default_lm
 from isogloss.inference.recognizer import Languages, Recognizer, Source
@@ -34,6 +36,7 @@ from isogloss.processing.stock import choice_of_language, find_target_language
 from isogloss.transcript import Replacement, Transcript, Word
 
 if TYPE_CHECKING:
+    from isogloss.decoding.decoder import Decoder
     from isogloss.decoding.ngram import NgramModel
     from isogloss.decoding.settings import SearchSettings
 
@@ -110,7 +113,8 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         """Transcribe. The options are those of `DecodingOptions`, `sampling_rate`, and two that add to the result.
 
         Returns:
-            For each input a dict with `text`; `precision`, unless that is float32; `language` if the model has one,
+            For each input a dict with `text`, `written` and `segments`; `unfamiliar` if the speech is unlike that of
+            training; `precision`, unless that is float32; `language` if the model has one,
             and `language_probability` if the model chose it; the joint model's `dialect` and `dialect_probabilities`;
             with `return_timestamps="word"`, `chunks` of `text`, `timestamp` (start, end) and
             `confidence`; with `n_best`, `alternatives`; with `output_fusion_weights`, `fusion_weights`; and with
@@ -133,9 +137,38 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
             if not isinstance(inputs, Dataset) or not corpus_labels(inputs := load_corpus(inputs, need_text=False)):
                 raise IsoglossError("The rows' languages can be read only from a corpus with a language column.")
             languages = column(inputs, "language")
-        sources = sources_of(inputs, options.get("sampling_rate"))
+        sources, heard_sources = tee(sources_of(inputs, options.get("sampling_rate")))
         decoders, search = self._decoders(decoding), self._decoders.joint_search(decoding)
-        return self.recognizer.transcribe(sources, decoders, decoding.n_best, languages, with_weights, search)
+        heard = self.recognizer.transcribe(sources, decoders, decoding.n_best, languages, with_weights, search)
+        names = [] if self.model.conditioning is None else self.model.config.languages
+        drafter = Drafter(self._decoders.habits, decoders, decoding, names, is_calibrated=search is None)
+        return drafter(zip(heard, heard_sources, strict=True))
+
+    def find(
+        self,
+        inputs: Any,
+        words: str | Iterable[str],
+        *,
+        limit: int = 20,
+        language: str | None = None,
+        sampling_rate: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """The places in all of `inputs` where a word or phrase is probably spoken: for each of `words`, best first.
+
+        Each has `word`, `audio`, `input` (the recording's place, from 0), `start`, `end`, `score` and `heard`. What
+        the model hears is cached, so a second search encodes nothing.
+        """
+        from isogloss.inference.finding import find_words
+
+        asked = [words] if isinstance(words, str) else list(words)
+        hits, errors = find_words(self.recognizer, list(sources_of(inputs, sampling_rate)), asked, limit, language)
+        if errors:
+            raise IsoglossError(errors[0])
+        return [hit.to_dict() for hit in hits]
+
+    def decoder(self, language: int = 0, **options: Any) -> Decoder:
+        """What turns logits into text in a call with these options, for the language with this id."""
+        return self._decoders.decoder(_decoding(self._options(options)), language)
 
     def describe_decoding(self, **options: Any) -> str:
         """How a call with these options would decode, in a few words."""
@@ -163,7 +196,8 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         aligned = self.recognizer.align(sources, texts, [language] * len(texts))
         if itse:
             aligned = self.recognizer.refine(sources, aligned)
-        return _shaped_like(inputs, (_result(transcript, timestamps=True, aligned=True) for transcript in aligned))
+        cut = map(with_own_sentences, aligned)
+        return _shaped_like(inputs, (_result(transcript, timestamps=True, aligned=True) for transcript in cut))
 
     def logits(self, inputs: Any, sampling_rate: int | None = None, *, language: str | None = None) -> list[np.ndarray]:
         """(frames, symbols) for each input."""
@@ -175,9 +209,10 @@ class IsoglossPipeline(Shareable, AutomaticSpeechRecognitionPipeline):
         return {language: (lm, settings) for language, (lm, settings) in found.items() if lm is not None}
 
     def _save_in(self, folder: Path, **kwargs: Any) -> None:
-        """Save the model, its processor and its own n-gram models."""
+        """Save the model, its processor, its own n-gram models and what it has learned for drafts."""
         self.processor.save_pretrained(folder)
         self.model.save_pretrained(folder, **kwargs)
+        self._decoders.habits.save(folder)
         for language, (lm, settings) in self.language_models().items():
             save_default_lm(folder, lm, settings, language)
 
@@ -262,6 +297,10 @@ def _result(transcript: Transcript, timestamps: bool, aligned: bool = False, cor
     if transcript.error is not None:
         raise IsoglossError(transcript.error)
     result: dict[str, Any] = {"text": transcript.text}
+    if transcript.written is not None:
+        result |= {"written": transcript.written, "segments": [segment.to_dict() for segment in transcript.segments]}
+    if transcript.unfamiliar:
+        result["unfamiliar"] = True
     if timestamps:
         result["chunks"] = [_aligned_chunk(word) if aligned else _chunk(word) for word in transcript.words]
     if transcript.precision not in (None, "float32"):
@@ -283,7 +322,8 @@ def _result(transcript: Transcript, timestamps: bool, aligned: bool = False, cor
 
 
 def _chunk(word: Word) -> dict[str, Any]:
-    return {"text": word.word, "timestamp": _timestamp(word), "confidence": word.confidence}
+    speaker = {} if word.speaker is None else {"speaker": word.speaker}
+    return {"text": word.word, "timestamp": _timestamp(word), "confidence": word.confidence, **speaker}
 
 
 def _timestamp(span: Word | Replacement) -> tuple[float, float]:

@@ -13,12 +13,14 @@ import numpy as np
 import torch
 
 from isogloss.decoding.decoder import Decoder
+from isogloss.decoding.words import with_word_breaks
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import pad_for_device, pass_batches, pass_seconds
 from isogloss.features.precision import Precision, choose_precision
 from isogloss.features.store import FeatureStore, Take
 from isogloss.features.workers import in_parallel
 from isogloss.inference.joining import join_frames, join_logits, join_transcripts
+from isogloss.inference.music import is_music_or_noise
 from isogloss.inference.pieces import cut_at_pauses
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.language import PREDICT
@@ -54,6 +56,7 @@ class _Part:
     length: int = 0
     samples: np.ndarray | None = None
     is_whole: bool = False
+    is_music: bool = False
     logits: np.ndarray | None = None
     language_probabilities: np.ndarray | None = None
     dialect_probabilities: np.ndarray | None = None
@@ -66,6 +69,12 @@ class _Part:
         if self.given == PREDICT and self.language_probabilities is not None:
             return int(self.language_probabilities.argmax())
         return max(self.given, 0)
+
+    def drop_music(self) -> None:
+        """Take away the text of music or noise. That is the last use of the samples."""
+        if self.samples is not None and self.transcript and is_music_or_noise(self.samples, self.transcript):
+            self.transcript, self.is_music = None, True
+        self.samples = None
 
     def take(self) -> Take:
         """Its key in the feature cache. A whole clip has the key under which training has cached it."""
@@ -128,13 +137,16 @@ class Recognizer:
                 spoken = [part for part in window if part.logits is not None]
                 for language in {part.language for part in spoken}:
                     parts = [part for part in spoken if part.language == language]
-                    logits = [part.logits for part in parts if part.logits is not None]
+                    logits = [self._with_word_breaks(part.logits) for part in parts if part.logits is not None]
                     transcripts = decoders(language).decode(logits, self.frame_seconds, n_best=n_best)
                     for part, transcript in zip(parts, transcripts, strict=True):
                         part.logits, part.transcript = None, transcript
+                for part in window:
+                    part.drop_music()
                 yield from window
 
         for parts in _by_recording(decoded()):
+            _tell_of_music(parts)
             pieces = [(part.start / SAMPLING_RATE, part.transcript) for part in parts if part.transcript is not None]
             yield replace(self._placed(join_transcripts(pieces, n_best), parts, with_weights), draft=True)
 
@@ -174,8 +186,30 @@ class Recognizer:
         """(frames, symbols) for each recording. Stretches without speech are blanks."""
         return map(self._joined, self._recordings(sources, languages))
 
+    def logits_by_piece(
+        self, sources: Iterable[Source], languages: Languages = None
+    ) -> Iterator[Iterator[tuple[float, np.ndarray]]]:
+        """For each recording, the start in seconds and the logits of each piece with speech, as they are heard."""
+
+        def pieces(parts: Iterable[_Part]) -> Iterator[tuple[float, np.ndarray]]:
+            for part in parts:
+                if part.error is not None:
+                    raise part.error
+                if part.logits is not None:
+                    yield part.start / SAMPLING_RATE, part.logits
+
+        return (pieces(parts) for _, parts in groupby(self._heard_parts(sources, languages), attrgetter("item")))
+
     def _recordings(self, sources: Iterable[Source], languages: Languages) -> Iterator[list[_Part]]:
-        return _by_recording(part for window in self._heard(sources, languages) for part in window)
+        return _by_recording(self._heard_parts(sources, languages))
+
+    def _heard_parts(self, sources: Iterable[Source], languages: Languages) -> Iterator[_Part]:
+        for part in chain.from_iterable(self._heard(sources, languages)):
+            part.samples = None
+            yield part
+
+    def _with_word_breaks(self, logits: np.ndarray) -> np.ndarray:
+        return with_word_breaks(logits, self.processor.alphabet, self.frame_seconds)
 
     def _joined(self, parts: list[_Part]) -> np.ndarray:
         if parts[-1].error is not None:
@@ -247,7 +281,7 @@ class Recognizer:
             given = torch.tensor([part.given for part in parts], device=self.model.device)
             output = self.model(**inputs(), language_ids=given, output_fusion_weights=with_weights)
             for row, (part, length) in enumerate(zip(parts, output.lengths.tolist(), strict=True)):
-                part.samples, part.logits = None, _array(output.logits[row, :length])
+                part.logits = _array(output.logits[row, :length])
                 for name in output.keys() & {"language_probabilities", "dialect_probabilities"}:
                     setattr(part, name, _array(output[name][row]))
                 if with_weights:
@@ -314,6 +348,16 @@ def _warn_of_mismatch(aligned: Transcript) -> None:
         "hardly matches the speech, so its times may mean nothing. Check that it is this recording's text, and that "
         "the model knows the language."
     )
+
+
+def _tell_of_music(parts: list[_Part]) -> None:
+    music = [part for part in parts if part.is_music]
+    if music and isinstance(clip := music[0].source, Clip):
+        seconds, first = _length(music) / SAMPLING_RATE, (clip.start or 0.0) + music[0].start / SAMPLING_RATE
+        logger.info(
+            f"{clip.name or 'The recording'}: {seconds:.0f} s sound like music or noise and get no text, "
+            f"the first of them at {first:.0f} s."
+        )
 
 
 def _on_device(tensors: Mapping[str, torch.Tensor], device: torch.device) -> dict[str, Any]:

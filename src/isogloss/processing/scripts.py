@@ -1,5 +1,7 @@
 """What Unicode does not say in one property: which characters belong to a word, and which scripts have no spaces."""
 
+from collections.abc import Iterable
+
 import regex
 
 APOSTROPHES = "'’‘‛ʼʻʽʾʿʹ′`´ꞌ׳"
@@ -16,3 +18,14 @@ def is_unspaced(text: str) -> bool:
     """Whether a character, or most letters of a text, belong to a script written without spaces between words."""
     letters = "".join(_LETTER.findall(text)) or text
     return 2 * len(_UNSPACED_LETTER.findall(letters)) > len(letters)
+
+
+def spaces_before(words: Iterable[str], text: str) -> list[str]:
+    """For each of the words of `text`, a space if one stands before it there, and otherwise nothing."""
+    spaces, position = [], 0
+    for word in words:
+        found = text.find(word, position, position + 1 + len(word))
+        has_space = found > position if found >= 0 else not is_unspaced(word)
+        spaces.append(" " * has_space)
+        position += has_space + len(word)
+    return spaces

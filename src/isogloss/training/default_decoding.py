@@ -26,13 +26,16 @@ def earlier_lms(name: str, languages: Sequence[str]) -> dict[int, EarlierLm]:
     """The n-gram models of the saved model `name`, by the place of their language among `languages`."""
     if not name:
         return {}
-    known = [language.casefold() for language in getattr(read_config(name), "languages", None) or ()]
-    if known and languages:
-        places = {new: known.index(one.casefold()) for new, one in enumerate(languages) if one.casefold() in known}
-    else:
-        places = {0: 0}
-    found = {new: own_lm(name, old) for new, old in places.items()}
+    found = {new: own_lm(name, old) for new, old in earlier_places(name, languages).items()}
     return {language: lm for language, lm in found.items() if lm is not None}
+
+
+def earlier_places(name: str, languages: Sequence[str]) -> dict[int, int]:
+    """For the place of each of `languages` that the saved model `name` knows, its place there."""
+    known = [language.casefold() for language in getattr(read_config(name), "languages", None) or ()]
+    if not (known and languages):
+        return {0: 0}
+    return {new: known.index(one.casefold()) for new, one in enumerate(languages) if one.casefold() in known}
 
 
 def choose_decoding(

@@ -16,7 +16,10 @@ from isogloss.saving import replacing
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.card import CARD_FILE, DevScores, is_our_card, write_card
 from isogloss.training.checkpoints import RUN_FILE, WholeCheckpoints, trained_weights
+from isogloss.training.feed import Feed
+from isogloss.training.habits import learn_habits
 from isogloss.training.private import TrainerWithHooks
+from isogloss.training.scoring import load_for_scoring
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,8 @@ class PublishingTrainer(TrainerWithHooks):
     """A `Trainer` whose files hold no local path, and whose pushes are private unless `hub_private_repo=False`."""
 
     hub_model_id: str | None
+    has_learned: bool
+    _feed: Feed
 
     def __init__(self, *args: Any, callbacks: Sequence[Any] = (), **kwargs: Any) -> None:
         self._checkpoints, self._pushes_checkpoints = WholeCheckpoints(), False
@@ -94,11 +99,20 @@ class PublishingTrainer(TrainerWithHooks):
         if unwrap_peft_model(self.model) is not self.model:  # peft writes its own card.
             return
         scores = self.finish_saved(folder)
+        self._save_habits(folder)
         if (folder / CARD_FILE).exists() and not is_our_card(folder / CARD_FILE):
             logger.warning(f"{folder / CARD_FILE} is your own text, so it is kept. Delete it to get a new model card.")
         else:
             settings = self.card_settings() | {"license": self._license}
             write_card(folder, self.model.config, settings, scores, self.hub_model_id)
+
+    def _save_habits(self, folder: Path) -> None:
+        """The model is loaded again, so that confidence is fitted to the decoding that has been chosen for it."""
+        feed = self._feed
+        if self.has_learned and feed.train:
+            asr = load_for_scoring(folder, self.args.device)
+            parent = None if self.args.forget else feed.parent
+            learn_habits(asr, [feed.data.train, feed.data.replay], feed.dev, parent).save(folder)
 
     def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
         if unwrap_peft_model(self.model) is not self.model:

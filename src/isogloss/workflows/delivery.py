@@ -116,6 +116,8 @@ class Delivery:
 
 def _render(result: Result, transcripts: list[Transcript]) -> tuple[str, Memory]:
     if result.redraft is not None:
+        if any(segment.speaker for transcript in transcripts for segment in transcript.segments):
+            logger.warning(f"The drafts for {result.subject.name} go on the tiers that it has, not on speakers' tiers.")
         document = result.redraft.apply(zip(result.slots, transcripts, strict=True), result.path)
         return document.render(), document.memory
     if result.format not in TIMED_FORMATS:

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from isogloss.errors import IsoglossError
-from isogloss.hub import MATRIX_FILES, files_of, lm_files_of, model_files, prepare_repository, push_files
+from isogloss.hub import MATRIX_FILES, STYLE_FILE, files_of, lm_files_of, model_files, prepare_repository, push_files
 from isogloss.training.card import CARD_FILE, card_for
 
 logger = logging.getLogger(__name__)
@@ -37,3 +37,5 @@ def push(folder: Path, repo_id: str, *, public: bool = False, include_lm: bool =
     logger.info(f"Pushed to {commit.repo_url}: {', '.join(files)}.")
     if not include_lm and lm_files_of(folder):
         logger.info("The n-gram model spells out the training text, so it stays here. --include-lm shares it too.")
+    if not include_lm and (folder / STYLE_FILE).exists():
+        logger.info("Capitals and punctuation need words of the training text, so only --include-lm shares them.")

@@ -1,8 +1,8 @@
-"""Transcribing and aligning whole corpora."""
+"""Transcribing, aligning and searching whole corpora."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,14 @@ from isogloss import processes
 from isogloss.corpus import is_corpus, load_corpus
 from isogloss.corpus.readers.rows import require_plain_name
 from isogloss.errors import IsoglossError
+from isogloss.inference.drafting.segments import with_own_sentences
 from isogloss.processing.audio import Clip
 from isogloss.processing.columns import column
 from isogloss.progress import progress_bar
 from isogloss.transcript import Transcript
 
 if TYPE_CHECKING:
+    from isogloss.inference.finding import Findings
     from isogloss.inference.options import DecodingOptions
     from isogloss.inference.pipeline import IsoglossPipeline
 
@@ -50,6 +52,8 @@ def transcribe_corpus(
     def transcribe(rows: Dataset) -> Iterator[Transcript]:
         return asr.transcribe(rows, **vars(options), **extras) if len(rows) else iter(())
 
+    if options.speakers is not None and processes.count() > 1 and any(column(corpus, "start")):
+        raise IsoglossError("Speakers are found across a recording's rows, which needs one process. Start it alone.")
     return _reported(asr, _shared_out(transcribe, corpus), corpus, "Transcribing")
 
 
@@ -74,20 +78,41 @@ def align_corpus(
     texts = [text or "" for text in corpus["text"][:]]
     languages = [language] * len(corpus) if language else column(corpus, "language")
     aligned = _reported(asr, asr.recognizer.align(sources_of(corpus), texts, languages), corpus, "Aligning")
-    return asr.recognizer.refine(sources_of(corpus), aligned) if itse else aligned
+    return map(with_own_sentences, asr.recognizer.refine(sources_of(corpus), aligned) if itse else aligned)
+
+
+def search_corpus(
+    asr: IsoglossPipeline, corpus: Dataset, words: Sequence[str], limit: int, language: str | None = None
+) -> Findings:
+    """The likeliest places of `words` in all the rows. Those that cannot be read are named."""
+    from isogloss.inference.finding import find_words
+    from isogloss.inference.pipeline import sources_of
+
+    with _showing_progress(asr, corpus, "Listening"):
+        findings = find_words(asr.recognizer, list(sources_of(corpus)), words, limit, language)
+    for error in findings.errors:
+        logger.warning(error)
+    return findings
 
 
 def _reported(
     asr: IsoglossPipeline, transcripts: Iterable[Transcript], corpus: Dataset, activity: str
 ) -> Iterator[Transcript]:
-    """Show progress by the seconds that have been heard, and name each row that failed."""
+    """Show progress, and name each row that failed."""
+    with _showing_progress(asr, corpus, activity):
+        for transcript, origin in zip(transcripts, corpus["origin"][:], strict=True):
+            if transcript.error is not None:
+                logger.warning(transcript.error if origin in transcript.error else f"{origin}: {transcript.error}")
+            yield transcript
+
+
+@contextmanager
+def _showing_progress(asr: IsoglossPipeline, corpus: Dataset, activity: str) -> Iterator[None]:
+    """A bar of the seconds that have been heard."""
     with progress_bar(activity, _seconds_in(corpus) / processes.count(), delay=3, leave=False) as bar:
         asr.recognizer.on_heard = lambda seconds: bar.update(min(seconds, bar.total - bar.n))
         try:
-            for transcript, origin in zip(transcripts, corpus["origin"][:], strict=True):
-                if transcript.error is not None:
-                    logger.warning(transcript.error if origin in transcript.error else f"{origin}: {transcript.error}")
-                yield transcript
+            yield
         finally:
             asr.recognizer.on_heard = None
 

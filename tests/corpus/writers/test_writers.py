@@ -154,3 +154,10 @@ def test_timed_formats_need_one_recording_and_times(format):
 def test_an_unknown_format_lists_the_known_ones():
     with pytest.raises(IsoglossError, match="txt, jsonl, srt, vtt, eaf, textgrid"):
         render([], "docx")
+
+
+def test_the_page_for_reading_keeps_text_as_text_and_underlines_doubts():
+    words = (Word("<b>", 3725, 3726, 0.9, speaker="A&B"), Word("ko", 3726, 3727, 0.1, speaker="A&B", written="Ko."))
+    page = render([Transcript("<b> ko", words, audio="<i>.wav", written="<b> Ko.", draft=True)], "html")
+    assert "<small>1:02:05</small> <b>A&amp;B</b><br>&lt;b&gt; <u>Ko.</u></p>" in page
+    assert "<title>&lt;i&gt;</title>" in page

@@ -36,7 +36,9 @@ def _is_unchecked(fields: Mapping[str, Any], *, was_split: bool) -> bool:
 def _heard(fields: Mapping[str, Any]) -> str:
     """The codes of the `words`, if `transcribe` wrote them. Those of `align` have more keys."""
     words = fields.get("words")
-    if not isinstance(words, list) or not all(isinstance(word, dict) and word.keys() == _WORD_KEYS for word in words):
+    if not isinstance(words, list) or not all(isinstance(word, dict) for word in words):
+        return ""
+    if any(word.keys() - {"speaker"} != _WORD_KEYS for word in words):
         return ""
     return "".join(codes_of(str(word["word"])) for word in words)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import xxhash
 
 DRAFT_SUFFIX, REVIEW_SUFFIX = "-machine-draft", "-draft-review"
-UNSURE = 0.7
+UNSURE = 0.6
 """A word with less confidence than this is listed in its draft's note."""
 CHECKED = "checked"
 """The note that a corrected draft gets when its file is drafted again."""
@@ -64,5 +64,5 @@ def tells_of_checking(note: str) -> bool:
 
 def words_tier(name: str) -> str | None:
     """The tier with the word times of a tier of drafted phrases."""
-    lane = re.fullmatch(r"phrases(-\d+)?", name)
+    lane = re.fullmatch(r"phrases(-\d+|@.+)?", name)
     return lane and f"words{lane[1] or ''}"

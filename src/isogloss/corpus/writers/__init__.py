@@ -1,4 +1,4 @@
-"""Transcripts as text, JSON lines, subtitles, ELAN files and Praat TextGrids."""
+"""Transcripts as text, JSON lines, subtitles, ELAN files, Praat TextGrids and pages for reading."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,16 +6,25 @@ from pathlib import Path
 from isogloss.corpus.drafts.originals import Memory, Original
 from isogloss.corpus.writers.annotations import drafted_phrases, render_eaf, render_textgrid
 from isogloss.corpus.writers.lines import render_jsonl, render_txt
+from isogloss.corpus.writers.reading import render_html
 from isogloss.corpus.writers.subtitles import cues_of, render_srt, render_vtt
 from isogloss.errors import IsoglossError
 from isogloss.transcript import Transcript
 
 __all__ = ["FORMATS", "TIMED_FORMATS", "render"]
 
-FORMATS = {"txt": ".txt", "jsonl": ".jsonl", "srt": ".srt", "vtt": ".vtt", "eaf": ".eaf", "textgrid": ".TextGrid"}
+FORMATS = {
+    "txt": ".txt",
+    "jsonl": ".jsonl",
+    "srt": ".srt",
+    "vtt": ".vtt",
+    "eaf": ".eaf",
+    "textgrid": ".TextGrid",
+    "html": ".html",
+}
 """Each format's file suffix."""
 
-TIMED_FORMATS = ("srt", "vtt", "eaf", "textgrid")
+TIMED_FORMATS = ("srt", "vtt", "eaf", "textgrid", "html")
 """The formats in which one file describes one recording."""
 
 
@@ -43,6 +52,7 @@ def render(transcripts: Sequence[Transcript], format: str, *, destination: Path 
         "srt": render_srt,
         "vtt": render_vtt,
         "textgrid": render_textgrid,
+        "html": render_html,
     }
     return writers[format](transcripts)
 
@@ -50,7 +60,7 @@ def render(transcripts: Sequence[Transcript], format: str, *, destination: Path 
 def drafts_in(transcripts: Sequence[Transcript], format: str) -> Memory:
     """What must be remembered of the machine's text in a rendered file, beyond what the file holds itself."""
     drafts = [transcript for transcript in transcripts if transcript.draft]
-    if not drafts or format in ("eaf", "jsonl"):
+    if not drafts or format in ("eaf", "jsonl", "html"):
         return Memory()
     if format == "textgrid":
         return drafted_phrases(drafts)

@@ -1,5 +1,6 @@
 """ELAN files and Praat TextGrids, with tiers of phrases, words and, after alignment, characters."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from isogloss.corpus.writers.praat import PraatDocument
 from isogloss.transcript import Transcript
 
 _PHRASE_MS = 15_000
+_SEGMENT_MS = 90_000  # Only an aligned text without lines or full stops has longer ones.
 
 
 class _Tier(NamedTuple):
@@ -48,8 +50,9 @@ def drafted_phrases(transcripts: Sequence[Transcript]) -> Memory:
 
 
 def phrases_of(transcript: Transcript) -> list[Interval]:
-    """A transcript cut at its pauses."""
-    return list(find_phrases(transcript, lambda phrase: phrase.end - phrase.start <= _PHRASE_MS))
+    """A transcript's segments. One that has none is cut at its pauses."""
+    longest = _SEGMENT_MS if transcript.segments else _PHRASE_MS
+    return list(find_phrases(transcript, lambda phrase: phrase.end - phrase.start <= longest))
 
 
 def _fill(document: ElanDocument | PraatDocument, transcripts: Sequence[Transcript]) -> None:
@@ -63,8 +66,7 @@ def _fill(document: ElanDocument | PraatDocument, transcripts: Sequence[Transcri
 
 def _tiers(transcripts: Sequence[Transcript]) -> Iterator[_Tier]:
     mark = DRAFT_SUFFIX if any(transcript.draft for transcript in transcripts) else ""
-    for number, phrases in enumerate(_lanes(transcripts), 1):
-        suffix = f"-{number}" if number > 1 else ""
+    for suffix, phrases in _by_suffix(transcripts).items():
         words = [word for phrase in phrases for word in phrase.parts]
         yield _Tier(f"phrases{suffix}{mark}", None, phrases)
         yield _Tier(f"words{suffix}", f"phrases{suffix}{mark}", words)
@@ -72,13 +74,26 @@ def _tiers(transcripts: Sequence[Transcript]) -> Iterator[_Tier]:
             yield _Tier(f"characters{suffix}", f"words{suffix}", characters)
 
 
-def _lanes(transcripts: Sequence[Transcript]) -> list[list[Interval]]:
+def _by_suffix(transcripts: Sequence[Transcript]) -> dict[str, list[Interval]]:
+    """The phrases of each tier, by what its name ends in: `@` and a speaker, or a number where phrases overlap."""
+    by_speaker: defaultdict[str, list[Interval]] = defaultdict(list)
+    others: list[list[Interval]] = []
+    for transcript in sorted(transcripts, key=lambda transcript: transcript.start):
+        others.append([])
+        for phrase in phrases_of(transcript):
+            suffix = f"@{phrase.speaker.replace('@', '_')}" if phrase.speaker else ""
+            is_free = suffix and not (by_speaker[suffix] and by_speaker[suffix][-1].end > phrase.start)
+            (by_speaker[suffix] if is_free else others[-1]).append(phrase)
+    lanes = _lanes(others) or ([] if by_speaker else [[]])
+    return by_speaker | {f"-{number}" if number > 1 else "": lane for number, lane in enumerate(lanes, 1)}
+
+
+def _lanes(segments: Sequence[list[Interval]]) -> list[list[Interval]]:
     """The phrases, dealt into series that do not overlap, since no tier may. A segment's phrases stay together."""
-    segments = map(phrases_of, transcripts)
     lanes: list[list[Interval]] = []
     for phrases in sorted(filter(None, segments), key=lambda phrases: phrases[0].start):
         if free := next((lane for lane in lanes if lane[-1].end <= phrases[0].start), None):
             free.extend(phrases)
         else:
             lanes.append(phrases)
-    return lanes or [[]]
+    return lanes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from isogloss.corpus.drafts.notes import note_for
-from isogloss.transcript import Replacement, Transcript, Word
+from isogloss.transcript import Transcript, Word
 
 _DECIMALS = 4
 
@@ -31,6 +31,9 @@ def _draft_field(transcript: Transcript) -> dict[str, str]:
 def _record(transcript: Transcript) -> dict[str, Any]:
     dialects = transcript.dialect_probabilities or {}
     optional = {
+        "written": transcript.written,
+        "segments": None if transcript.written is None else [_fields(one.to_dict()) for one in transcript.segments],
+        "unfamiliar": transcript.unfamiliar or None,
         "start": _rounded(transcript.start) if transcript.start or transcript.end is not None else None,
         "end": _rounded(transcript.end),
         "language": transcript.language,
@@ -38,7 +41,7 @@ def _record(transcript: Transcript) -> dict[str, Any]:
         "dialect": transcript.dialect,
         "dialect_probabilities": {name: _rounded(value) for name, value in dialects.items()} or None,
         "score": _rounded(transcript.score),
-        "replacements": [_replacement_record(one) for one in transcript.replacements] or None,
+        "replacements": [_fields(one._asdict()) for one in transcript.replacements] or None,
         "alternatives": [_record(alternative) for alternative in transcript.alternatives] or None,
         "precision": transcript.precision,
         "error": transcript.error,
@@ -54,6 +57,8 @@ def _word_record(word: Word) -> dict[str, Any]:
         "end": _rounded(word.end),
         "confidence": _rounded(word.confidence),
     }
+    if word.speaker is not None:
+        record["speaker"] = word.speaker
     if word.guessed:
         record["guessed"] = True
     if word.characters:
@@ -61,8 +66,8 @@ def _word_record(word: Word) -> dict[str, Any]:
     return record
 
 
-def _replacement_record(replacement: Replacement) -> dict[str, Any]:
-    return {key: value if isinstance(value, str) else _rounded(value) for key, value in replacement._asdict().items()}
+def _fields(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value if isinstance(value, str) else _rounded(value) for key, value in values.items()}
 
 
 def _rounded(value: float | None) -> float | None:

@@ -8,11 +8,11 @@ from functools import cached_property
 from itertools import chain, count, islice
 from os import PathLike
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from isogloss.decoding.automaton import ABSENT, ROOT, child, depths, step
+from isogloss.decoding.automaton import ABSENT, ROOT, child, depths, kernel, step
 from isogloss.decoding.ngram.arpa import Arpa, read_arpa, write_arpa
 from isogloss.decoding.ngram.kneser_ney import END, RESERVED, START, UNKNOWN, estimate
 from isogloss.decoding.ngram.merging import merge
@@ -26,6 +26,23 @@ SPACE = "<space>"
 
 _SCRIPT_SAMPLE = 1000  # sentences
 _LARGE_CHARACTER_SET = 500
+_RAREST = -20.0  # nats; a file may give `<unk>` no probability
+
+
+class WordScores(NamedTuple):
+    """What a model makes of each word of a text, (words,) each. Scores are in nats.
+
+    Attributes:
+        known: 1 if the model has the word, or all of its characters, and otherwise 0.
+        alone: Its log-probability without context, for each of its tokens.
+        in_context: The same after the words before it.
+        opening: How much likelier the text is if a sentence begins at this word.
+    """
+
+    known: np.ndarray
+    alone: np.ndarray
+    in_context: np.ndarray
+    opening: np.ndarray
 
 
 class NgramModel:
@@ -110,12 +127,44 @@ class NgramModel:
             total += score
         return total / math.log(10)
 
+    def word_scores(self, words: Sequence[str]) -> WordScores:
+        """The scores of one or more normalised words that follow each other."""
+        spelled = [_tokenize(word, self.unit) or [word] for word in words]
+        if self.unit == "character" and not is_unspaced("".join(words)):
+            spelled = [[*tokens, SPACE] for tokens in spelled]
+        tokens = np.array([self._ids.get(token, UNKNOWN) for word in spelled for token in word], np.int32)
+        counts = np.array([len(word) for word in spelled])
+        firsts = np.cumsum(counts) - counts
+        in_context, opening = np.empty((2, len(tokens)))
+        _read(self.nodes, tokens, self._ids.get(SPACE, ABSENT), in_context, opening)
+        return WordScores(
+            known=np.minimum.reduceat(tokens != UNKNOWN, firsts).astype(float),
+            alone=np.add.reduceat(self.nodes["score"][1 + tokens].clip(_RAREST), firsts) / counts,
+            in_context=np.add.reduceat(in_context.clip(_RAREST), firsts) / counts,
+            opening=opening[firsts],
+        )
+
     def _sentence_ids(self, sentence: str) -> list[int]:
         return [*(self._ids.get(token, UNKNOWN) for token in _tokenize(sentence, self.unit)), END]
 
     @cached_property
     def _ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.vocabulary) if index >= len(RESERVED)}
+
+
+@kernel
+def _read(nodes: np.ndarray, tokens: np.ndarray, space: int, scores: np.ndarray, opening: np.ndarray) -> None:
+    """Fill in each token's score, and what the text gains if a sentence ends in place of any space before it."""
+    start = step(nodes, np.int32(ROOT), np.int32(START))[1]
+    node, ending = start, 0.0
+    for place in range(len(tokens)):
+        scores[place], following = step(nodes, node, tokens[place])
+        if not place or tokens[place - 1] != space:
+            ending = step(nodes, node, np.int32(END))[0]
+        else:
+            ending -= scores[place - 1]
+        opening[place] = ending + step(nodes, start, tokens[place])[0] - scores[place]
+        node = following
 
 
 def _tokenize(sentence: str, unit: Unit) -> list[str]:

@@ -1,0 +1,1 @@
+"""From recognised words to a draft: utterances, speakers, capitals and punctuation."""
