@@ -236,3 +236,15 @@ def test_rounds(trained, train_csv, dev_csv, tmp_path, monkeypatch):
 def test_usual_recipe(checkpoint, dev_csv):
     output = benchmark("usual_recipe", dev_csv, dev_csv, "--minutes", 0.01, "--checkpoint", checkpoint("wav2vec2"))
     assert re.search(r"^[1-9]\d* steps, .* mean loss \d.*\nCER [\d.]+, WER [\d.]+$", output, re.MULTILINE)
+
+
+def test_drafts(trained, train_csv, dev_csv, tmp_path):
+    rows = [row | {"text": f"{row['text'].capitalize()}."} for row in read_table(train_csv)]
+    written = write_table(tmp_path / "written.csv", rows)
+    assert "64 with none written, 0 as written" in benchmark("drafts", "style", written, written)
+    assert "unfamiliar 0" in benchmark("drafts", "unlike", trained, dev_csv)
+    assert "with speakers: " in benchmark("drafts", "time", trained, dev_csv)
+    rows = [row | {"text": row["text"].replace("ko", "ka")} for row in read_table(dev_csv)]
+    output = benchmark("drafts", "joined", trained, train_csv, write_table(tmp_path / "respelled.csv", rows))
+    assert "segments: F1 1.000" in output
+    assert "find, 1 words that training lacks" in output
