@@ -64,8 +64,8 @@ def test_it_resumes_and_repeats_only_what_changed(run, study, trainings, tmp_pat
 
 
 def test_a_kept_model_is_only_tested_again_and_unequal_plans_are_named(run, study, trainings, tmp_path):
-    path = study("{one: , other: {layers: 1, donors: donor.csv}}", "seeds: [0]")
-    assert "also differ in layers" in run("compare", path, "--keep-models").out
+    path = study("{one: , other: {layers: 1, donors: donor.csv, max_steps: 2}}", "seeds: [0]")
+    assert "also differ in layers and steps" in run("compare", path, "--keep-models").out
     write_table(
         tmp_path / "bare.csv",
         [{"audio": row["audio"], "text": row["text"]} for row in read_table(tmp_path / "dev.csv")],
@@ -132,3 +132,13 @@ def test_a_run_with_no_dev_set_is_reported(run, study, trained):
     path.write_text(f"test: dev.csv\nseeds: [0]\nsystems: {systems}\n")
     result = run("compare", path)
     assert result.status == 0 and "none can be held out" in result.err and "again" in result.out
+
+
+def test_a_changed_text_is_another_run(study, tmp_path):
+    path = study("{plain: , written: {text: story.txt, greedy: false}}", "seeds: [0]")
+    keys = set()
+    for text in ("ab ko", "bon an"):
+        (tmp_path / "story.txt").write_text(text)
+        listed = Study.read(path, tmp_path / "results")
+        keys |= {Runner(listed)._key(run) for run in listed.runs}
+    assert len(keys) == 3

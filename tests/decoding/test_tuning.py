@@ -10,6 +10,7 @@ from isogloss.decoding.tuning import tune_lm
 from isogloss.errors import IsoglossError
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer
+from isogloss.processing.written import WrittenText
 
 TEXT = ["The cat sat.", "The dog sat.", "A cat ran.", "The cat ran home."]
 REFERENCES = ["The dog ran.", "A cat sat."]
@@ -21,6 +22,16 @@ def test_the_result_reproduces_its_error():
     assert (tuned.error, tuned.greedy_error) == (0, pytest.approx(2 / 6))
     decoder = Decoder(LATIN, Normalizer(), lm=tuned.lm, settings=tuned.settings)
     assert [one.text for one in decoder.decode(DOUBTFUL, FRAME)] == ["the dog ran", "a cat sat"]
+
+
+@pytest.mark.parametrize("start", ["text", "earlier", "nothing"])
+def test_a_written_text_is_kept_where_it_decodes_better(start):
+    logits, references = [heard("a dug ran", "a dog ran"), heard("dug sat", "dog sat")], ["a dog ran", "dog sat"]
+    sentences, texts = ["a cat sat", "the cat ran"], [WrittenText("story", ["a dog sat", "the dog ran"] * 3)]
+    earlier = NgramModel.build(sentences) if start == "earlier" else None
+    sentences = sentences if start == "text" else []
+    tuned = tune_lm(sentences, logits, references, LATIN, Normalizer(), texts=texts, earlier=earlier)
+    assert tuned.error == 0 and [text.name for text in tuned.texts] == ["story"]
 
 
 def test_no_model_where_greedy_is_not_beaten():

@@ -9,6 +9,7 @@ import typer
 
 from isogloss.cli import options as o
 from isogloss.cli.recognition import load_pipeline
+from isogloss.errors import IsoglossError
 
 logger = logging.getLogger(__name__)
 
@@ -58,17 +59,23 @@ def check(
 def lm(
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="TEXT|CORPUS...", help="Text files with a sentence on each line, or corpora."),
+        typer.Argument(metavar="TEXT|CORPUS...", help="Files of sentences, word lists, or corpora."),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The ARPA file to write. It may end in .gz.")
-    ],
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="An ARPA file to write. It may end in .gz.")
+    ] = None,
     order: Annotated[int | None, typer.Option(min=1, help="The longest n-gram.")] = None,
     unit: Annotated[
         Literal["word", "character"] | None, typer.Option(help="By default words, if the script has spaces.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option("--for", metavar="MODEL", help="Normalise the text as this model does.")
+        str | None,
+        typer.Option(
+            "--for", metavar="MODEL", help="The model to add the text to. With -o, it only lends its spelling."
+        ),
+    ] = None,
+    dev: Annotated[
+        str | None, typer.Option(metavar="CORPUS", help="Speech to weigh added text on. By default, the model's own.")
     ] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="The language whose case rules apply.")] = None,
     tier: o.Tier = None,
@@ -77,7 +84,17 @@ def lm(
     ] = None,  # Like every corpus command, though it hears nothing.
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Build an n-gram model for decoding."""
+    """Add written text to a trained model, or with -o build an n-gram model of it."""
+    if output is None:
+        if model is None or order or unit:
+            raise IsoglossError("Give -o FILE for a new n-gram model, or only --for MODEL to add the text to a model.")
+        from isogloss.workflows.add_text import add_text
+
+        o.quiet_libraries()
+        add_text(Path(model), sources, dev=dev, language=language, tier=tier)
+        return
+    if dev is not None:
+        raise IsoglossError("--dev weighs text that is added to a model, so it cannot go with -o. Leave one out.")
     from isogloss.workflows.language_model import build_language_model
 
     normalizer = None

@@ -18,6 +18,10 @@ def train(
     dev: Annotated[
         list[str] | None, Option(metavar="CORPUS", help="Speech to score on. By default a tenth is held out.")
     ] = None,
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Written sentences or a word list in the target language. Repeatable."),
+    ] = None,
     recipe: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Settings to start from, such as a paper's.")
     ] = None,

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 from isogloss.decoding.frames import log_probabilities
 from isogloss.decoding.greedy import best_path, greedy_search
+from isogloss.decoding.ngram.interpolation import Blend, with_texts
 from isogloss.decoding.ngram.model import NgramModel, Unit
 from isogloss.decoding.search.beam_search import BeamSearch
 from isogloss.decoding.search.fusion import build_fusion
@@ -21,6 +22,7 @@ from isogloss.decoding.threads import map_on_threads
 from isogloss.errors import IsoglossError
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer, is_unspaced
+from isogloss.processing.written import WrittenText
 
 Point = tuple[float, ...]
 """The n-gram weight, the letter bonus and the word bonus."""
@@ -37,12 +39,14 @@ class Tuned:
     """The winning model and settings, with the dev error beside that of greedy decoding.
 
     Errors are fractions: WER, or CER for a script without spaces. They are `None` if there was no dev speech.
+    `texts` are the written texts that the model has gained.
     """
 
     lm: NgramModel
     settings: SearchSettings
     error: float | None
     greedy_error: float | None
+    texts: Sequence[WrittenText] = ()
 
 
 class _Errors(NamedTuple):
@@ -64,7 +68,7 @@ class _Errors(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    unit: Unit
+    blend: Blend
     settings: SearchSettings
     errors: _Errors
 
@@ -76,6 +80,7 @@ def tune_lm(
     alphabet: Alphabet,
     normalizer: Normalizer,
     *,
+    texts: Sequence[WrittenText] = (),
     earlier: NgramModel | None = None,
     earlier_settings: SearchSettings | None = None,
     deadline: float | None = None,
@@ -89,6 +94,7 @@ def tune_lm(
         dev_references: What each says.
         alphabet: The meaning of the logits' columns.
         normalizer: Applied to all text.
+        texts: Normalised text without speech. Each is added as far as it makes the dev references likelier.
         earlier: The n-gram model of a speech model that is being continued. The text is merged into it, and the
             result is returned unless the dev set shows that greedy decoding is better.
         earlier_settings: Its weights. They stay unless the dev set shows that others are better.
@@ -102,19 +108,22 @@ def tune_lm(
     fair = [index for index, text in enumerate(references) if earlier is None or not earlier.holds(text)]
     tuner = _Tuner([dev_logits[i] for i in fair], [references[i] for i in fair], alphabet, normalizer, deadline)
     if earlier is None:
-        return _choose(tuner, sentences)
-    return _continue(tuner, sentences, earlier, earlier_settings or SearchSettings())
+        return _choose(tuner, sentences, texts)
+    return _continue(tuner, sentences, texts, earlier, earlier_settings or SearchSettings())
 
 
-def _choose(tuner: _Tuner, sentences: list[str]) -> Tuned | None:
+def _choose(tuner: _Tuner, sentences: list[str], texts: Sequence[WrittenText]) -> Tuned | None:
     unseen = tuner.without_references(sentences)
+    if not unseen and texts:  # The first text stands in for the transcripts.
+        first = texts[0].without(tuner.references)
+        tuned = _choose(tuner, list(first.lines), texts[1:])
+        return tuned and replace(tuned, texts=[first, *tuned.texts])
     if not unseen or not any(tuner.references):
         return None
-    models = {}
     for unit in tuner.units:
         if not tuner.out_of_time():
-            models[unit] = NgramModel.build(unseen, unit=unit)
-            tuner.climb(models[unit])
+            for blend in _blends(NgramModel.build(unseen, unit=unit), texts, tuner.references):
+                tuner.climb(blend)
     greedy = tuner.greedy_errors()
     winners = [
         trial
@@ -124,27 +133,39 @@ def _choose(tuner: _Tuner, sentences: list[str]) -> Tuned | None:
     if not winners:
         return None
     best = min(winners, key=lambda trial: trial.errors.cost)
-    lm = models[best.unit] if len(unseen) == len(sentences) else NgramModel.build(sentences, unit=best.unit)
-    return Tuned(lm, best.settings, best.errors.main, greedy.main)
+    lm, used = best.blend
+    if len(unseen) < len(sentences) and not used:
+        lm = NgramModel.build(sentences, unit=lm.unit)
+    return Tuned(lm, best.settings, best.errors.main, greedy.main, used)
 
 
-def _continue(tuner: _Tuner, sentences: list[str], earlier: NgramModel, settings: SearchSettings) -> Tuned | None:
+def _blends(lm: NgramModel, texts: Sequence[WrittenText], references: Sequence[str]) -> list[Blend]:
+    """`lm` alone, and then with the `texts` if any of them helps."""
+    blend = with_texts(lm, texts, references)
+    return [Blend(lm, []), blend] if blend.used else [blend]
+
+
+def _continue(
+    tuner: _Tuner, sentences: list[str], texts: Sequence[WrittenText], earlier: NgramModel, settings: SearchSettings
+) -> Tuned | None:
     if not any(tuner.references):
-        return Tuned(earlier.extended(sentences), settings, None, None)
+        lm, used = with_texts(earlier.extended(sentences), texts, [])
+        return Tuned(lm, settings, None, None, used)
     unseen = tuner.without_references(sentences)
-    lm = earlier.extended(unseen)
-    kept, greedy = tuner.trial(lm, settings), tuner.greedy_errors()
+    blends, greedy = _blends(earlier.extended(unseen), texts, tuner.references), tuner.greedy_errors()
+    kept = min((tuner.trial(blend, settings) for blend in blends[::-1]), key=lambda trial: trial.errors.cost)
     if len(tuner.references) >= _FEWEST_UTTERANCES:
-        tuner.climb(lm)
+        tuner.climb(blends[-1])
         best = min(tuner.trials, key=lambda trial: trial.errors.cost)
-        if best.errors.clearly_below(kept.errors):
+        if best.blend.used or best.errors.clearly_below(kept.errors):
             kept = best
         if greedy.clearly_below(kept.errors):  # The earlier text may be of another kind, or another language.
             tuner.trials.clear()
-            return _choose(tuner, sentences)
-    if len(unseen) < len(sentences):
+            return _choose(tuner, sentences, texts)
+    lm, used = kept.blend
+    if len(unseen) < len(sentences) and not used:
         lm = earlier.extended(sentences)
-    return Tuned(lm, kept.settings, kept.errors.main, greedy.main)
+    return Tuned(lm, kept.settings, kept.errors.main, greedy.main, used)
 
 
 class _Tuner:
@@ -177,7 +198,7 @@ class _Tuner:
     def out_of_time(self) -> bool:
         return self._deadline is not None and time.monotonic() >= self._deadline
 
-    def climb(self, lm: NgramModel) -> None:
+    def climb(self, blend: Blend) -> None:
         """Move one weight at a time while the errors fall, in long strides and then in short ones."""
 
         @cache
@@ -185,16 +206,16 @@ class _Tuner:
             weight, letter, word = point
             if weight <= 0 or self.out_of_time():
                 return math.inf
-            return self.trial(lm, SearchSettings(lm_weight=weight, letter_bonus=letter, word_bonus=word)).errors.cost
+            return self.trial(blend, SearchSettings(lm_weight=weight, letter_bonus=letter, word_bonus=word)).errors.cost
 
-        point: Point = (0.75, round(2 * self._fusion(lm).letter_cost) / 2, 1.0)
+        point: Point = (0.75, round(2 * self._fusion(blend.lm).letter_cost) / 2, 1.0)
         for strides in _STRIDES:
             while better := next((near for near in _neighbours(point, strides) if cost(point) > cost(near)), None):
                 point = better
 
-    def trial(self, lm: NgramModel, settings: SearchSettings) -> _Trial:
-        search = BeamSearch(self._alphabet, settings, self._fusion(lm))
-        self.trials.append(_Trial(lm.unit, settings, self._measure(lambda log_probs: search(log_probs)[0][0])))
+    def trial(self, blend: Blend, settings: SearchSettings) -> _Trial:
+        search = BeamSearch(self._alphabet, settings, self._fusion(blend.lm))
+        self.trials.append(_Trial(blend, settings, self._measure(lambda log_probs: search(log_probs)[0][0])))
         return self.trials[-1]
 
     def greedy_errors(self) -> _Errors:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -31,6 +31,7 @@ from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.fast import Kernels, has_int8, int8_kernels, using_kernels
 from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
+from isogloss.processing.written import WrittenText
 from isogloss.saving import writing
 from isogloss.training.arguments import IsoglossTrainingArguments, default_head_share, default_learning_rate
 from isogloss.training.batches import CachedLoader, Example
@@ -89,6 +90,7 @@ class IsoglossTrainer(PublishingTrainer):
         dev_scores: After `save_model`, those of the saved model.
         on_encoded: Is called with each batch of training speech that goes into the cache.
         saving_deadline: When `save_model` must stop tuning an n-gram model, on `time.monotonic`'s clock.
+        texts: The written texts, already normalised, that `save_model` may add to the target's n-gram model.
     """
 
     args: IsoglossTrainingArguments
@@ -122,6 +124,7 @@ class IsoglossTrainer(PublishingTrainer):
         self.dev_scores: DevScores | None = None
         self.on_encoded: Callable[[list[Take]], None] | None = None
         self.saving_deadline: float | None = None
+        self.texts: Sequence[WrittenText] = ()
         self.steps_run, self._merged_lora, self._makes_optimizer = 0, False, self.optimizer is None
         self._steps_done, self._continued = 0, False
         self._earlier_lms: dict[int, EarlierLm] = {}
@@ -386,13 +389,15 @@ class IsoglossTrainer(PublishingTrainer):
         feed, self.dev_scores = self._feed, None
         dev = feed.dev or ([] if self.eval_dataset is None else feed.dev_examples(self.eval_dataset))
         if not (dev or self._earlier_lms):
+            if self.texts:
+                logger.warning("The texts are not used, since there is no dev set to weigh them on. Give one.")
             return None
         asr = load_for_scoring(folder, self.args.device)
         if dev:
             self.dev_scores = score_examples(asr, dev, feed.dev_kind())
             logger.info(f"Dev scores of the saved model, greedy: {_describe(self.dev_scores)}.")
         if self.has_learned and not self.args.greedy and feed.stream is None:
-            choose_decoding(asr, folder, feed.train, dev, self._earlier_lms, self.saving_deadline)
+            choose_decoding(asr, folder, feed.train, dev, self._earlier_lms, self.saving_deadline, self.texts)
         return self.dev_scores
 
     def card_settings(self) -> dict[str, Any]:

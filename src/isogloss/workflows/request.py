@@ -27,7 +27,7 @@ ADAPTER_SETTINGS = {
 # The trainer's arguments that the plan chooses unless they are given.
 PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate", "int8_cache")
 # These say which data is used, and what becomes of the model.
-NOT_OF_THE_METHOD = ("corpora", "dev", "output", "resume", "overwrite", "push_to_hub", "public", "include_lm")
+NOT_OF_THE_METHOD = ("corpora", "dev", "text", "output", "resume", "overwrite", "push_to_hub", "public", "include_lm")
 # A resumed run may differ in these. Its data is compared by content.
 _NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned")
 
@@ -52,6 +52,7 @@ class TrainingRequest:
     output: Path
     dev: Source | Sequence[Source] | None = None
     recipe: str | None = None
+    text: tuple[str, ...] = ()
     model: Literal["ctc", "joint"] | None = None
     encoder: str | None = None
     init: str | None = None
@@ -115,6 +116,8 @@ class TrainingRequest:
             raise IsoglossError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         if (self.public or self.include_lm) and not self.push_to_hub:
             raise IsoglossError("--public and --include-lm need --push-to-hub.")
+        if self.text and self.greedy:
+            raise IsoglossError("--text goes into the n-gram model, which --greedy leaves out. Give one of the two.")
         if (self.target_lang or self.forget) and not self.init:
             raise IsoglossError("--target-lang and --forget need --init.")
 
@@ -149,7 +152,7 @@ class TrainingRequest:
         from isogloss.corpus import split_language
 
         dev = self.dev if isinstance(self.dev, list | tuple) else [self.dev]
-        sources = [*self.corpora, *dev, self.encoder, self.init, *self.fuse, self.context_from]
+        sources = [*self.corpora, *dev, *self.text, self.encoder, self.init, *self.fuse, self.context_from]
         paths = [Path(split_language(str(source))[1]) for source in sources if isinstance(source, str | Path)]
         return [path for path in paths if path.exists()]
 

@@ -148,6 +148,11 @@ def header_score(cells: Sequence[Any]) -> int:
     return len(_recognised(map(as_text, cells)).positions)
 
 
+def heads_a_corpus(cells: Sequence[Any]) -> bool:
+    """Whether `cells` would name both the recordings and their text."""
+    return {"audio", "text"} <= _recognised(map(as_text, cells)).positions.keys()
+
+
 def find_header(rows: Sequence[Sequence[Any]]) -> int:
     """The index of the row of headings, which may lie under a title."""
     top = rows[:HEADER_SEARCH_ROWS]

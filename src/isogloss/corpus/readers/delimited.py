@@ -43,6 +43,14 @@ class _Grid:
 
 def read_delimited(path: Path, request: Request) -> list[Row]:
     """The rows of a table in a text file. The separator is the one that makes sense of the headings."""
+    grid = cells_of(path)
+    table = Table.of(grid, path, request)
+    _refuse_split_cells(table, grid.separator)
+    return table.rows(request)
+
+
+def cells_of(path: Path) -> _Grid:
+    """The cells of each row of such a file."""
     text = read_text(path, TABLE_FILE)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # Hours of speech may be in one cell.
     grid = _Grid(text, *_layout(text))
@@ -54,9 +62,7 @@ def read_delimited(path: Path, request: Request) -> list[Row]:
             )
         # Much TSV has no quoting, Common Voice's included, so a quotation mark is just part of the sentence.
         grid = replace(grid, quoted=False)
-    table = Table.of(grid, path, request)
-    _refuse_split_cells(table, grid.separator)
-    return table.rows(request)
+    return grid
 
 
 def has_headings(text: str) -> bool:

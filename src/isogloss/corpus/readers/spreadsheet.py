@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -18,18 +19,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]
 
 def read_spreadsheet(path: Path, request: Request) -> list[Row]:
     """The rows of the one sheet that has a corpus's headings."""
-    try:
-        _check_size(path)
-        with CalamineWorkbook.from_path(path) as book:
-            # Empty rows at the top are kept so that row numbers are those on the screen.
-            grids = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False, preserve_errors=True
-                )
-                for name in book.sheet_names
-            }
-    except (CalamineError, OSError, zipfile.BadZipFile, zlib.error) as error:
-        raise IsoglossError(f"Cannot read {path} ({error}). Save it again without a password, or as CSV.") from error
+    grids = sheets_of(path)
     likeliest_first = sorted(grids.values(), key=lambda grid: -header_score(grid[find_header(grid)]) if grid else 1)
     tables = {}
     for name, grid in grids.items():
@@ -43,6 +33,22 @@ def read_spreadsheet(path: Path, request: Request) -> list[Row]:
         raise IsoglossError(f"{path} has a corpus on several sheets ({', '.join(tables)}). Save each as its own file.")
     table = next(iter(tables.values()), None) or Table.of(next(iter(likeliest_first), []), path, request)
     return table.rows(request)
+
+
+def sheets_of(path: Path) -> dict[str, list[list[Any]]]:
+    """The cells of each row of each sheet, by its name."""
+    try:
+        _check_size(path)
+        with CalamineWorkbook.from_path(path) as book:
+            # Empty rows at the top are kept so that row numbers are those on the screen.
+            return {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False, preserve_errors=True
+                )
+                for name in book.sheet_names
+            }
+    except (CalamineError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise IsoglossError(f"Cannot read {path} ({error}). Save it again without a password, or as CSV.") from error
 
 
 def _check_size(path: Path) -> None:

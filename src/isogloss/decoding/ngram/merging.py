@@ -17,7 +17,7 @@ _REFINEMENTS = 4
 
 def merge(models: Sequence[np.ndarray]) -> np.ndarray:
     """The nodes of one model of all the `models`' texts. They must give each token the same id."""
-    nodes, places = _union(models)
+    nodes, places = union(models)
     counts = np.zeros(len(nodes), np.int64)
     for model, place in zip(models, places, strict=True):
         recovered = _recover_counts(model)
@@ -29,7 +29,7 @@ def merge(models: Sequence[np.ndarray]) -> np.ndarray:
     return nodes
 
 
-def _union(models: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+def union(models: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
     """The trie of all the models' n-grams, and for each model the place there of each of its nodes."""
     places = [np.full(len(model), ROOT) for model in models]
     parents = [parents_of(model) for model in models]

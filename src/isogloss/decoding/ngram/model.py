@@ -76,7 +76,7 @@ class NgramModel:
         if not sample:
             raise IsoglossError("There is no text to build an n-gram model from.")
         unit = unit or ("character" if is_unspaced(" ".join(sample)) else "word")
-        vocabulary, tokens = _number_tokens(chain(sample, sentences), unit)
+        vocabulary, tokens = number_tokens(chain(sample, sentences), unit)
         order = order or (3 if unit == "word" else 4 if len(vocabulary) > _LARGE_CHARACTER_SET else 6)
         return cls(vocabulary, estimate(tokens, len(vocabulary), order), unit)
 
@@ -95,14 +95,14 @@ class NgramModel:
         new = [sentence for sentence in sentences if sentence.strip() and not self.holds(sentence)]
         if not new:
             return self
-        vocabulary, tokens = _number_tokens(new, self.unit, self.vocabulary)
+        vocabulary, tokens = number_tokens(new, self.unit, self.vocabulary)
         nodes = merge([self.nodes, estimate(tokens, len(vocabulary), self.order)])
         return type(self)(vocabulary, nodes, self.unit)
 
     def holds(self, sentence: str) -> bool:
         """Whether the model has every n-gram of a normalised sentence, as it does if that was in its text."""
         node = child(self.nodes, ROOT, START)
-        for position, token in enumerate(self._sentence_ids(sentence), 2):
+        for position, token in enumerate(self.sentence_ids(sentence), 2):
             if position > self.order:
                 node = self.nodes["fallback"][node]
             node = child(self.nodes, int(node), token)
@@ -121,11 +121,7 @@ class NgramModel:
 
     def score(self, sentence: str) -> float:
         """The base-10 log-probability of a normalised sentence and its end, as KenLM gives it."""
-        total, node = 0.0, step(self.nodes, ROOT, START)[1]
-        for token in self._sentence_ids(sentence):
-            score, node = step(self.nodes, node, token)
-            total += score
-        return total / math.log(10)
+        return sum(self.token_scores(sentence)) / math.log(10)
 
     def word_scores(self, words: Sequence[str]) -> WordScores:
         """The scores of one or more normalised words that follow each other."""
@@ -144,7 +140,16 @@ class NgramModel:
             opening=opening[firsts],
         )
 
-    def _sentence_ids(self, sentence: str) -> list[int]:
+    def token_scores(self, sentence: str) -> list[float]:
+        """The natural log-probability of each token of a normalised sentence, and of its end."""
+        scores, node = [], step(self.nodes, ROOT, START)[1]
+        for token in self.sentence_ids(sentence):
+            score, node = step(self.nodes, node, token)
+            scores.append(score)
+        return scores
+
+    def sentence_ids(self, sentence: str) -> list[int]:
+        """The id of each token of a normalised sentence, and of its end."""
         return [*(self._ids.get(token, UNKNOWN) for token in _tokenize(sentence, self.unit)), END]
 
     @cached_property
@@ -174,7 +179,7 @@ def _tokenize(sentence: str, unit: Unit) -> list[str]:
     return [SPACE if character == " " else character for character in " ".join(words)]
 
 
-def _number_tokens(
+def number_tokens(
     sentences: Iterable[str], unit: Unit, known: Sequence[str] = RESERVED
 ) -> tuple[list[str], np.ndarray]:
     """The vocabulary, which starts with the `known` tokens, and the ids of all sentences end to end."""

@@ -15,9 +15,11 @@ from filelock import FileLock, Timeout
 
 from isogloss.corpus import load_corpus
 from isogloss.corpus.digest import digest_rows
+from isogloss.corpus.written import read_written
 from isogloss.errors import IsoglossError
 from isogloss.hub import PLAN_FILE
 from isogloss.processing.audio import Clip
+from isogloss.processing.written import digest_written
 from isogloss.saving import write_json
 from isogloss.workflows.compare.study import Run, Study
 
@@ -141,6 +143,7 @@ class Runner:
         settings = {name: value for name, value in neutral.settings().items() if value != blank[name]}
         reading = (tuple(request.tier or ()), request.channel)
         data = [self._digest(tuple(corpora or ()), *reading) for corpora in (request.corpora, request.dev)]  # type: ignore[arg-type]
+        data += [digest_written(read_written(path, request.tier)) for path in request.text]
         test = [self._test_digest, run.decoding] if tested and run in self._study.runs else []
         return xxhash.xxh3_128_hexdigest(json.dumps([settings, request.greedy, data, test], sort_keys=True).encode())
 

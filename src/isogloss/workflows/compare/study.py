@@ -25,7 +25,7 @@ _STUDY = {
     "sources": dict[str | int, dict | None],
     "systems": dict[str | int, dict | None],
 }
-_DATA = {"train": _Paths, "donors": _Paths, "dev": _Paths, "recipe": str}
+_DATA = {"train": _Paths, "donors": _Paths, "dev": _Paths, "text": _Paths, "recipe": str}
 _OWN = {"seeds": _STUDY["seeds"], "subsets": _STUDY["subsets"], "decoding": dict, "baseline": str}
 _DECODING = {
     **dict.fromkeys(("row_languages", "any_letters", "greedy"), bool),
@@ -215,6 +215,7 @@ class _Reader:
             )
         corpora = own + donors
         dev = self.corpora(settings.get("dev", [])) or None
+        options["text"] = tuple(self.corpora(settings.get("text", [])))
         try:
             request = with_recipe(TrainingRequest(corpora, folder / "model", dev, recipe, **options))
         except IsoglossError as error:

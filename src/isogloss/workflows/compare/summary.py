@@ -16,6 +16,8 @@ from isogloss.workflows.compare.runs import Result, Runner
 from isogloss.workflows.compare.study import Study
 from isogloss.workflows.evaluate import IDENTIFIED, groups_of, scored_texts, was_predicted
 
+_EQUAL_STEPS = 1.05  # Runs whose steps are within this ratio have trained about as long.
+
 
 def summarise(study: Study, runner: Runner) -> list[dict[str, Any]]:
     """An entry for each system at each subset, from the runs that are finished."""
@@ -97,5 +99,7 @@ def _against(runs: Mapping[int, _Scored], baseline: Mapping[int, _Scored], metri
         differences["dialect_error"] = compare_runs(own[..., 0], other[..., 0], own[0, :, 1])
     plans = [side[seeds[0]].result["plan"] for side in (runs, baseline)]
     unequal = [name for name in ("encoder", "layers", "speeds", "share") if plans[0][name] != plans[1][name]]
+    steps = [np.mean([side[seed].result["plan"]["steps_run"] for seed in seeds]) for side in (runs, baseline)]
+    unequal += ["steps"] * bool(max(steps) > _EQUAL_STEPS * min(steps))
     described = {name: asdict(one) | {"verdict": one.verdict} for name, one in differences.items()}
     return {"differences": described, "metric": metric, "unequal": unequal, "verdict": differences[str(metric)].verdict}

@@ -5,6 +5,7 @@ import json
 import logging
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from transformers import set_seed
 from isogloss import processes
 from isogloss.configuration.joint import IsoglossJointConfig
 from isogloss.corpus.digest import digest_rows
+from isogloss.corpus.written import read_for_model
 from isogloss.devices import choose_device, fast_precision
 from isogloss.errors import IsoglossError
 from isogloss.features.cache import cache_limit
@@ -25,6 +27,7 @@ from isogloss.features.store import FeatureStore
 from isogloss.hub import PLAN_FILE, prepare_repository
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.processor import IsoglossProcessor
+from isogloss.processing.written import WrittenText, digest_written
 from isogloss.saving import write_json
 from isogloss.training.batches import make_examples
 from isogloss.training.checkpoints import refuse_changes
@@ -87,22 +90,26 @@ def _stage(request: TrainingRequest, output: OutputFolder, started: float) -> No
     cores, start = FreeCores(), StartingPoint.read(request)
     long_rows = LongRows(request, start, train)
     data, processor = prepare_data(request, start, long_rows.cut)
+    texts = read_for_model(request.text, processor.alphabet, processor.normalizer, request.tier)
     if request.push_to_hub and processes.is_main():  # A refusal should come before the work.
         prepare_repository(request.push_to_hub, public=request.public)
-    identity = _identify(request, data)
+    identity = _identify(request, data, texts)
     if output.holds(identity):
         return
     started += long_rows.download_seconds + start.download()
     if request.max_minutes is None:  # The default limit is for training on rows that are ready.
         started += long_rows.seconds_taken
     run = _Run(request, start, data, processor, output, started)
-    run.save(run.train(cores), identity)
+    trainer = run.train(cores)
+    trainer.texts = texts
+    run.save(trainer, identity)
 
 
-def _identify(request: TrainingRequest, data: TrainingData) -> str:
+def _identify(request: TrainingRequest, data: TrainingData, texts: Sequence[WrittenText]) -> str:
     """One hash of a run's settings and data."""
     corpora = [data.train, *data.devs]
     digests = [digest_rows(rows, ("text", "language", "dialect"), ordered=False) for rows in corpora]
+    digests += [digest_written([text]) for text in texts]
     return xxhash.xxh3_64_hexdigest(json.dumps([request.settings(), digests]).encode())
 
 
@@ -265,7 +272,8 @@ class _Run:
         if deadline is None:
             return None
         closing = estimate_costs(self.plan, self.workload, self.pace).closing
-        closing += min((deadline - self.started) * _LM_SHARE, _MOST_LM_SECONDS)
+        lm_seconds = min((deadline - self.started) * _LM_SHARE, _MOST_LM_SECONDS)
+        closing += 2 * lm_seconds if self.request.text else lm_seconds
         return max(deadline - closing - time.monotonic(), 1.0) / 60
 
     def _make_trainer(self) -> IsoglossTrainer:
