@@ -127,6 +127,8 @@ def test_alternatives_are_those_that_can_replace_one_word():
     )
     best = transcript(("oka", 0, 1), ("bon", 1, 2), alternatives=others)
     assert alternatives_by_word(best) == {"oka": ["o ka"], "bon": ["bun"]}
+    styled = (best.words[0]._replace(written="Oka"), best.words[1]._replace(written="bon."))
+    assert alternatives_by_word(Transcript("", styled, alternatives=others)) == {"Oka": ["O ka"], "bon": ["bun"]}
 
 
 def test_the_worker_shows_progress_and_outlives_its_process(tmp_path):

@@ -8,10 +8,9 @@ from operator import attrgetter
 from isogloss.corpus.drafts.notes import DRAFT_SUFFIX, REVIEW_SUFFIX, words_tier
 from isogloss.corpus.drafts.originals import Original
 from isogloss.corpus.drafts.segments import Timed, coinciding, covering, overlapping
-from isogloss.corpus.readers.rows import one_line
 from isogloss.corpus.readers.tier_names import naming_of
 from isogloss.corpus.readers.tiers import Tier
-from isogloss.corpus.writers.phrases import UNPRINTABLE, whole_phrase
+from isogloss.corpus.writers.phrases import printable, whole_phrase
 from isogloss.corpus.writers.renewal import Draft, DraftTier
 from isogloss.review.document import EditableDocument
 from isogloss.review.notes import as_draft, own_remarks, state_of, unsure_words
@@ -120,10 +119,10 @@ class Transcription:
         return [segment for segment in self._own if segment[2].strip()]
 
     def _rename(self, old: str, new: str) -> None:
-        if _plain(self.speaker) not in (_plain(old), _plain(new)):
+        if printable(self.speaker) not in (printable(old), printable(new)):
             raise RefusedError(_CHANGED)
         self.write()  # A tier that is yet to be made would not get the name.
-        self.speaker = _plain(new)
+        self.speaker = printable(new)
         family = {self.name, self.name + DRAFT_SUFFIX, self.name + REVIEW_SUFFIX, self._words_tier}
         self._document.set_participant(family, self.speaker)
 
@@ -192,7 +191,7 @@ def _as_it_is(seen: Segment, present: Mapping[Place, Segment]) -> Segment:
     now = present.get(seen.place)
     if now is None:
         raise RefusedError(_CHANGED)
-    is_as_seen = seen.state is not State.DRAFT and _plain(seen.text) == _plain(now.text)
+    is_as_seen = seen.state is not State.DRAFT and printable(seen.text) == printable(now.text)
     if now.state is not State.DRAFT and not is_as_seen:
         raise RefusedError(_CHANGED)
     return now
@@ -203,12 +202,7 @@ def _is_there(segment: Segment, present: Mapping[Place, Segment]) -> bool:
     return now is not None and (now.text, now.state) == (segment.text, segment.state)
 
 
-def _plain(text: str) -> str:
-    """On one line, and without the characters that XML cannot hold."""
-    return UNPRINTABLE.sub("\ufffd", one_line(text))
-
-
 def _cleaned(segment: Segment) -> Segment:
     _, start, end = segment.place
-    unsure = tuple(map(_plain, segment.unsure))
-    return replace(segment, start=start / 1000, end=end / 1000, text=_plain(segment.text), unsure=unsure)
+    unsure = tuple(map(printable, segment.unsure))
+    return replace(segment, start=start / 1000, end=end / 1000, text=printable(segment.text), unsure=unsure)

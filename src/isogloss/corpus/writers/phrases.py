@@ -42,9 +42,12 @@ class Interval:
     @property
     def note(self) -> str:
         """What marks a phrase as a draft."""
-        return note_for(
-            self.text, (CLAUSE_END.sub("", word.text) or word.text for word in self.parts if word.is_unsure)
-        )
+        return note_for(self.text, (as_noted(word.text) for word in self.parts if word.is_unsure))
+
+
+def as_noted(written: str) -> str:
+    """A written word as a draft's note lists it: without the mark after it."""
+    return CLAUSE_END.sub("", written) or written
 
 
 def milliseconds(seconds: float) -> int:

@@ -12,7 +12,7 @@ from isogloss.workflows.train.plan import Plan
 _FRAMES = 50  # in a second
 _ATTENTION_SECONDS = 16  # In an utterance this long, attention takes as much time as the rest of a layer.
 _SCORINGS = 10
-_SAVING_SECONDS = 5.0
+_SAVING_SECONDS = 10.0  # with fitting confidence, utterances, style and voices
 _CACHED_STATES = 3  # of 2 bytes a value
 _ACTIVATION_BYTES = 120  # kept for the backward pass, for each value of a tuned layer's state
 
