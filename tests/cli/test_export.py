@@ -14,6 +14,7 @@ from isogloss.decoding.ngram import NgramModel
 from isogloss.decoding.settings import SearchSettings
 from isogloss.inference.options import save_default_lm
 from isogloss.workflows.export import job
+from isogloss.workflows.export.transcribe import pieces, read
 
 
 def saved(parts, folder):
@@ -46,7 +47,11 @@ def test_the_onnx_script_gives_the_same_text_without_torch(run, trained, dev_csv
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     first, *lines, last = result.stdout.splitlines()
     assert result.returncode == 1 and "Cannot read gone.wav" in result.stderr and first == ""
-    assert lines == [row["text"] for row in rows] and last.replace(" ", "") == "bonabko" * 30
+    assert lines == [row["text"] for row in rows]
+    # The model has not learned from pieces this long, so it may slip. The script must slip alike, and lose no word.
+    heard = pipeline(trained, exact=True)(list(pieces(read(str(long)))), sampling_rate=16000, greedy=True)
+    assert last.replace(" ", "") == "".join(one["text"] for one in heard).replace(" ", "")
+    assert len(heard) > 1 and last.count("ab") == last.count("ko") == 30
 
 
 # Recording a graph takes seconds, so one family stands for each kind of features, attention and positions.
