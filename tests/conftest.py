@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import tempfile
 from typing import NamedTuple
 
@@ -145,6 +146,16 @@ def trained(tmp_path_factory, new_model, train_csv, dev_csv):
     return train(
         TrainingRequest([train_csv, letters], folder / "model", dev_csv, init=str(folder / "start"), epochs=50)
     )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
 
 
 class Result(NamedTuple):

@@ -27,6 +27,11 @@ def fast_precision(device_type: str) -> torch.dtype:
     return torch.float32
 
 
+def type_name(dtype: torch.dtype) -> str:
+    """What plans and results call a type, such as "float32"."""
+    return str(dtype).removeprefix("torch.")
+
+
 def device_memory(device_type: str) -> float:
     """The bytes that a run may count on."""
     if device_type == "cuda":

@@ -1,8 +1,5 @@
-import shutil
-
 import pytest
 from planted import read_table, write_table
-from playwright.sync_api import sync_playwright
 
 from isogloss.evaluation.metrics import score
 from isogloss.evaluation.report import Utterance, render_report
@@ -15,14 +12,6 @@ EDGES = """element => [0, element.firstChild.length - 1].map(place => {
     range.setEnd(element.firstChild, place + 1);
     return range.getBoundingClientRect().x;
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

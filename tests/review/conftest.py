@@ -1,11 +1,9 @@
 import asyncio
-import shutil
 import threading
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from elan_files import write_story
-from playwright.sync_api import sync_playwright
 from reviewing import SPOKEN, InProcess, add_drafts
 
 from isogloss.review.server import serving
@@ -57,11 +55,3 @@ def served():
 def address(workspace, served):
     with served(workspace) as address:
         yield address
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)

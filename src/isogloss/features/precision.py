@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from isogloss.devices import fast_precision
+from isogloss.devices import fast_precision, type_name
 from isogloss.errors import IsoglossError
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.fast import Kernels, has_int8, int8_kernels, using_kernels
@@ -45,11 +45,7 @@ def choose_precision(model: IsoglossModel, exact: bool = False, int8: bool = Fal
         raise IsoglossError('int8 is for a float32 model on the processor. Leave it out, or pass device="cpu".')
     if is_float32 and not exact:
         if device == "cuda":
-            return Precision(_name(fast_precision(device)), gpu_type=fast_precision(device))
+            return Precision(type_name(fast_precision(device)), gpu_type=fast_precision(device))
         if device == "cpu" and has_int8() and (int8 or model.encoder.width >= _NARROWEST):
             return Precision("int8", int8_kernels(model.encoder))
-    return Precision(_name(model.dtype))
-
-
-def _name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
+    return Precision(type_name(model.dtype))

@@ -13,7 +13,7 @@ import torch
 import xxhash
 from accelerate.utils import send_to_device
 
-from isogloss.devices import device_memory, fast_precision
+from isogloss.devices import device_memory, fast_precision, type_name
 from isogloss.errors import IsoglossError
 from isogloss.features.batching import pass_batches
 from isogloss.features.store import FeatureStore, Take
@@ -47,7 +47,7 @@ def nominal_pace(device: str, joint: bool) -> Pace:
     rate = _NOMINAL_RATES.get(device, _NOMINAL_RATES["mps"])
     return Pace(
         device=device,
-        precision=str(fast_precision(device)).removeprefix("torch."),
+        precision=type_name(fast_precision(device)),
         rate=rate,
         exact_rate=rate,
         audio=_NOMINAL_AUDIO,
