@@ -25,8 +25,8 @@ from isogloss.processing.audio import Clip
 from isogloss.training.processor_time import keep_freed_memory
 from isogloss.workflows.train.pace import nominal_pace
 
-STOCK, EVERY_LAYER = "stock full fine-tuning", "one adapter in every layer"
-ADAPTERS = {STOCK: 0, EVERY_LAYER: 1, "one adapter": 1, "fusion of 3": 3, "fusion of 8": 8}
+STOCK = "stock full fine-tuning"
+ADAPTERS = {STOCK: 0, "one adapter": 1, "fusion of 3": 3, "fusion of 8": 8}
 
 
 def median_seconds(action, repeats):
@@ -58,8 +58,7 @@ def time_steps(corpus, encoder, system, depth):
     batch = IsoglossCollator(processor)(rows)
     if count:
         keep_freed_memory()
-        settings = {"num_adapters": count} | ({"adapter_layers": depth} if system == EVERY_LAYER else {})
-        model = IsoglossForCTC.from_encoder(encoder, processor, depth, tune="adapters", **settings)
+        model = IsoglossForCTC.from_encoder(encoder, processor, depth, tune="adapters", num_adapters=count)
         if nominal_pace("cpu", joint=False).fast_int8 and family_of(stock).learns_from_int8(stock):
             kernels = int8_kernels(model.encoder)
         store = FeatureStore(model, processor, precision)

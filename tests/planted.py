@@ -19,6 +19,7 @@ SPELLINGS = {"qab": str.maketrans("k", "q")}
 _SIZES = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2, "num_hidden_layers": 3}
 _WAVEFORM = _SIZES | {"conv_dim": (16,) * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
 _STABLE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}
+_FILTERS = {"conv_dim": (32,), "conv_kernel": (400,), "conv_stride": (320,), "conv_bias": True}
 _ADAPTER = {"add_adapter": True, "num_adapter_layers": 1}
 _WHISPER = {"d_model": 32, "encoder_layers": 3, "decoder_layers": 1, "encoder_ffn_dim": 48, "decoder_ffn_dim": 16}
 CONFIGS = {
@@ -42,6 +43,8 @@ def save_checkpoint(family, folder, tokens=STOCK_TOKENS):
     torch.manual_seed(0)
     if family == "tones":
         return _save_tone_detector(folder)
+    if family == "deaf":
+        return _save_deaf_encoder(folder)
     config_class, settings = CONFIGS[family]
     if family == "whisper":
         ids = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 0)
@@ -59,8 +62,29 @@ def save_checkpoint(family, folder, tokens=STOCK_TOKENS):
 
 def _save_tone_detector(folder):
     """An encoder that is as good as pre-trained: its one convolution is a bank of filters for the tones."""
-    front = {"conv_dim": (32,), "conv_kernel": (400,), "conv_stride": (320,), "conv_bias": True}
-    model = tf.Wav2Vec2Model(tf.Wav2Vec2Config(**_WAVEFORM | _STABLE | front))
+    return _save_with_tone_filters(tf.Wav2Vec2Model(tf.Wav2Vec2Config(**_WAVEFORM | _STABLE | _FILTERS)), folder)
+
+
+@torch.no_grad()
+def _save_deaf_encoder(folder):
+    """Its one layer has the tones in its first 32 channels, and its last norm erases those.
+
+    Only something inside the layer can move them to the other channels in time.
+    """
+    sizes = {"hidden_size": 48, "num_hidden_layers": 1, "feat_extract_norm": "layer"}
+    model = tf.Wav2Vec2Model(tf.Wav2Vec2Config(**_WAVEFORM | _FILTERS | sizes))
+    layer = model.encoder.layers[0]
+    for linear in (model.feature_projection.projection, *layer.feed_forward.children()):
+        if isinstance(linear, torch.nn.Linear):
+            torch.nn.init.eye_(linear.weight)
+            linear.bias.zero_()
+    model.encoder.pos_conv_embed.conv.parametrizations.weight.original0.mul_(1e-4)
+    layer.attention.out_proj.weight.mul_(1e-4)
+    layer.final_layer_norm.weight[:32] = 0
+    return _save_with_tone_filters(model, folder)
+
+
+def _save_with_tone_filters(model, folder):
     time, window = np.arange(400) / RATE, np.pad(np.hanning(64), 168)
     filters = [window * np.cos(2 * np.pi * (tone * time + phase / 4)) for tone in TONES.values() for phase in range(4)]
     convolution = model.feature_extractor.conv_layers[0].conv

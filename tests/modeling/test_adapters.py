@@ -81,7 +81,9 @@ def test_an_adapter_is_the_specified_bottleneck(new_model):
         normed = functional.layer_norm(state, [32], own.norm_weight[n], own.norm_bias[n])
         hidden = functional.gelu(functional.linear(normed, own.down_weight[n], own.down_bias[n]))
         expected += weights[..., n, None] * (hidden @ own.up_weight[n] + own.up_bias[n])
-    assert_close(adapters(state, 1), expected, atol=1e-5, rtol=1e-4)
+    own.dropout.p = 0
+    for is_training in (False, True):
+        assert_close(adapters.train(is_training)(state, 1), expected, atol=1e-5, rtol=1e-4)
     assert sum(weight.numel() for weight in adapters.parameters()) == 3 * (2 * 32 * 4 + 4 + 3 * 32) + 3 * (32 + 1)
 
 
@@ -263,7 +265,6 @@ def test_a_failed_swap_leaves_the_model_as_it_was(source, checkpoint, tmp_path):
         ({"family": "hubert"}, r"qab was made for a hubert .*qaa has a wav2vec2-bert"),
         ({"num_layers": 2}, r"2 layers .*3 layers"),
         ({"adapter_size": 8}, r"qab has adapters of width 8 .*qaa has adapters of width 4"),
-        ({"adapter_layers": 1}, r"top 1 layers, .* top 2 layers"),
         ({"num_adapters": 2}, "is a fusion itself"),
         ({"adapter_layers": 0, "tune": "head"}, "has no adapters"),
     ],
@@ -272,6 +273,26 @@ def test_sources_that_do_not_fit_together_are_refused(source, settings, message)
     sources = [source("qaa"), source("qab", **settings)]
     with pytest.raises(IsoglossError, match=message):
         IsoglossForCTC.from_adapters(sources, IsoglossProcessor.from_pretrained(sources[0]))
+
+
+def test_a_source_with_adapters_in_fewer_layers_fuses_and_keeps_its_results(source):
+    sources = [source("qaa", adapter_layers=1), source("qab", adapter_layers=3)]
+    shallow, processor = load(sources[0])
+    fused = IsoglossForCTC.from_adapters(sources, processor)
+    assert list(attached(fused.encoder.layers)) == [0, 1, 2]
+    for adapters in attached(fused.encoder.layers).values():
+        adapters.fusion.bias.data[0] = 100
+    assert_close(logits(fused, processor), logits(shallow, processor), **CLOSE)
+
+
+def test_adapters_go_in_every_layer_and_learn_from_masked_frames(new_model):
+    model, processor = new_model("whisper", 3, tune="adapters", time_mask_prob=1)
+    assert list(attached(model.encoder.layers)) == [0, 1, 2]
+    silenced = []
+    model.encoder.layers[0].register_forward_pre_hook(lambda _, given: silenced.append((~given[0].any(-1)).sum()))
+    for is_training in (True, False):
+        model.train(is_training)(**inputs(processor, noise(2)))
+    assert silenced[0] > 0 and silenced[1] == 0
 
 
 def test_context_layers_of_another_shape_start_afresh_or_are_refused(source, caplog):

@@ -5,8 +5,7 @@ import json
 
 import pytest
 import torch
-import transformers as tf
-from planted import CONFIGS, noise, save_checkpoint
+from planted import noise, save_checkpoint
 from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
@@ -88,21 +87,12 @@ def test_an_adapter_refuses_a_backbone_whose_last_value_differs(new_model, tmp_p
 
 @pytest.mark.parametrize("fusion", ["policy", "attention"])
 @pytest.mark.parametrize("whole", [False, True])
-def test_wide_adapters_are_saved_as_the_weights_that_they_apply(new_model, tmp_path, fusion, whole):
-    tf.HubertModel(tf.HubertConfig(**CONFIGS["hubert"][1] | {"hidden_size": 128})).save_pretrained(tmp_path / "wide")
-    _, processor = new_model("hubert")
-    settings = {"tune": "adapters", "num_adapters": 2, "fusion": fusion, "context_layers": 1}
-    model = IsoglossForCTC.from_encoder(tmp_path / "wide", processor, 1, **settings)
+def test_a_fusion_is_saved_and_loaded_whole(new_model, tmp_path, fusion, whole):
+    model, _ = new_model("hubert", 1, tune="adapters", num_adapters=2, fusion=fusion)
     for weight in model.encoder.layers[0].adapters.parameters():
         weight.data += 0.1 * torch.randn_like(weight)
     model.save_pretrained(tmp_path / "model", with_backbone=whole)
     assert torch.equal(logits(IsoglossForCTC.from_pretrained(tmp_path / "model")), logits(model))
-    plain, saved = copy.deepcopy(model), load_file(tmp_path / "model/model.safetensors")
-    for module in plain.encoder.layers[0].adapters.modules():
-        module.gain = 1
-    plain.load_state_dict(saved, strict=False)
-    assert model.encoder.layers[0].adapters.at(0).gain == 1 / 4
-    assert_close(logits(plain), logits(model))
 
 
 def test_a_copy_of_a_model_swaps_its_own_adapters(new_model, tmp_path):

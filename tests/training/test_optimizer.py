@@ -16,21 +16,29 @@ def test_the_encoder_has_a_rate_of_its_own_and_only_matrices_decay(new_model, tm
     assert [groups[id(weight)] for weight in weights] == [(0.5, 0.2), (0.5, 0), (0.25, 0.01), (0.25, 0)]
 
 
-@pytest.mark.parametrize("slowed", [True, False])
-def test_under_one_rate_wide_adapters_stay_alive_only_because_their_inputs_learn_slowly(monkeypatch, slowed):
+def test_attention_fusion_learns_more_slowly_than_the_adapters(new_model, tmp_path):
+    model, _ = new_model(tune="adapters", num_adapters=2, fusion="attention")
+    groups = parameter_groups(model, IsoglossTrainingArguments(str(tmp_path)))
+    rates = {id(one): group["lr"] for group in groups for one in group["params"]}
+    adapters = model.encoder.layers[0].adapters
+    assert rates[id(adapters.fusion.value)] < rates[id(adapters.at(0).up_weight)]
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_wide_adapters_stay_alive_only_because_they_learn_from_what_varies(monkeypatch, centred):
     """As in a real encoder, most of the state is constant and the gradient is mostly noise."""
-    if not slowed:
-        monkeypatch.setattr(module, "_FULL_RATE_WIDTH", 1024)
+    if not centred:
+        monkeypatch.setattr(module, "read_state", lambda *parts: torch.nn.functional.linear(*parts[:3]))
     torch.manual_seed(0)
     encoder = Wav2Vec2Config(hidden_size=1024, num_attention_heads=16)
-    config = IsoglossConfig(encoder_config=encoder, tune="adapters", num_adapters=3, adapter_size=16)
+    config = IsoglossConfig(encoder_config=encoder, tune="adapters", num_adapters=3, adapter_size=16, dropout=0)
     adapters, constant = module.LayerAdapters(config), torch.randn(1024)
-    steps = torch.optim.AdamW(adapters.parameters(), 3e-3)
-    for _ in range(40):
+    steps = torch.optim.AdamW(adapters.parameters(), 5e-4)
+    for _ in range(150):
         state = constant + 0.6 * torch.randn(64, 1024)
         (adapters(state, 0) - state - torch.randn(64, 1024)).square().mean().backward()
         steps.step()
         steps.zero_grad()
     alive = (adapters.at(0)._hidden(state) > 0).float().mean()
     greatest_share = adapters.fusion(state, adapters.at(0))[1].mean(0).max()
-    assert (alive > 0.1, greatest_share < 0.9) == (slowed, slowed)
+    assert (alive > 0.2, greatest_share < 0.9) == (centred, centred)

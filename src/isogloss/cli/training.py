@@ -63,6 +63,9 @@ def train(
     donor_minutes: Annotated[
         float | None, Option(metavar="M", help="The most speech to use in other languages.")
     ] = None,
+    keep_donors: Annotated[
+        bool, Option("--keep-donors", help="Keep donors and sources without checking that they help the target.")
+    ] = False,
     max_minutes: Annotated[float | None, Option(metavar="M", help="A time limit for the whole run.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="A reproducible length, in passes over the speech.")] = None,
     max_steps: Annotated[int | None, Option(metavar="N", help="A reproducible length, in steps.")] = None,

@@ -54,7 +54,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         context_size: Their width.
         context_kernel: Their kernel, in steps of two frames.
         middle_loss_weight: The share of the training loss that is taken halfway through the context layers.
-        dropout: Dropout inside the context layers and before the CTC head.
+        dropout: Dropout inside the adapters and the context layers, and before the CTC head.
         mix_dropout: Dropout on the mix.
         channel_mask_prob: The share of the mix's channels that is silenced for a whole training utterance.
         time_mask_prob: The share of frames that is masked in training.
@@ -62,8 +62,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         layerdrop: The chance that a step skips an encoder layer, for each one that trains.
         ctc_loss_reduction: "mean" divides the loss by the number of labels, and "sum" does not.
         tune: What trains beside the head: nothing ("head"), "adapters", LoRA matrices ("lora") or the layers ("full").
-        tuned_layers: How many layers, from the top, that reaches. `None` means all of them, or for adapters the
-            encoder family's default.
+        tuned_layers: How many layers, from the top, that reaches. `None` means all of them.
         lora_rank: The rank of the LoRA matrices.
         adapter_layers: How many layers, from the top, have adapters. They keep them whatever trains later.
         adapter_size: The width of an adapter's bottleneck.
@@ -235,7 +234,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         if tune == "adapters":
             if self.adapter_layers and tuned_layers not in (None, self.adapter_layers):
                 raise IsoglossError(f"The adapters are in the top {self.adapter_layers} layers, not {tuned_layers}.")
-            self.adapter_layers = self.adapter_layers or tuned_layers or self.family.adapted_layers(self.num_layers)
+            self.adapter_layers = self.adapter_layers or tuned_layers or self.num_layers
         self.tune, self.tuned_layers = tune, tuned_layers
 
     @property

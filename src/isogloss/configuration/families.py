@@ -32,7 +32,6 @@ class Family:
         useful_depth: The share of the layers, from the bottom, that serves a new language. Higher layers specialise
             in the pre-training task.
         adapter_depth: The share that is kept under adapters. Changing it would stop published adapters from fusing.
-        adapted_share: The share of those layers, from the top, that has adapters. The same holds.
     """
 
     inputs: Literal["waveform", "filterbank", "log-mel"]
@@ -42,15 +41,10 @@ class Family:
     depth_key = "num_hidden_layers"
     useful_depth = 2 / 3
     adapter_depth = 2 / 3
-    adapted_share = 1 / 4
 
     def useful_layers(self, depth: int, adapted: bool = False) -> int:
         """How many of `depth` layers are worth keeping, or are kept under adapters."""
         return max(1, round(depth * (self.adapter_depth if adapted else self.useful_depth)))
-
-    def adapted_layers(self, kept: int) -> int:
-        """How many of `kept` layers have adapters."""
-        return max(1, round(kept * self.adapted_share))
 
     def front_windows(self, config: PreTrainedConfig) -> list[Window]:
         """The steps from samples to frames."""
@@ -118,11 +112,10 @@ class Wav2Vec2ConformerFamily(ConformerLayers, Wav2Vec2Family):
 
 
 class W2vBertFamily(ConformerLayers):
-    """Its layers cost twice what a Transformer's do, so fewer are kept and adapted."""
+    """Its layers cost twice what a Transformer's do, so fewer are kept under adapters."""
 
     inputs = "filterbank"
     adapter_depth = 1 / 2
-    adapted_share = 1 / 6
 
     def front_windows(self, config: PreTrainedConfig) -> list[Window]:
         return [Window(400, 160), Window(2, 2)]

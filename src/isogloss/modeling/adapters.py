@@ -1,9 +1,8 @@
 """Weight-shared bottleneck adapters, and their fusion frame by frame."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -13,62 +12,40 @@ from torch.utils.hooks import RemovableHandle
 
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.modeling.encoder import Encoder
-from isogloss.modeling.operations import standardize
+from isogloss.modeling.operations import Dropout, standardize
 
 Tensor = torch.Tensor
 
 SITES = 2
 ATTRIBUTE = "adapters"  # of an encoder layer, and so part of each adapter weight's name
 
-_FULL_RATE_WIDTH = 32
 
+def read_state(state: Tensor, weight: Tensor, bias: Tensor, training: bool) -> Tensor:
+    """`functional.linear`. In training, `weight` learns only from how the frames differ from their mean.
 
-class StateReader(nn.Module):
-    """A module whose `slow` weights read the encoder's state, and learn at `gain` times the optimiser's rate.
-
-    They sum the whole state, most of which is the same in every frame, so a step moves their output in proportion to
-    its width. At the full rate an adapter's units all fall below zero for good, and a softmax saturates. So the
-    parameter holds the weight over `gain`, which slows Adam's steps. A state dict holds the weight itself, and `gain`
-    is a power of two, so nothing is rounded on the way.
+    About half of a state is the same in every frame. A step along that part shifts every frame's output at once, and
+    with such steps an adapter's units fall silent and a policy settles on one source. Shifts are left to the bias.
     """
-
-    slow: ClassVar[tuple[str, ...]]
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.gain = min(1.0, 2.0 ** round(math.log2(_FULL_RATE_WIDTH / width)))
-        self.register_state_dict_post_hook(_give_weights)
-        self.register_load_state_dict_pre_hook(_take_weights)
-
-    def slowed(self, weight: Tensor) -> nn.Parameter:
-        """The parameter that stands for `weight`."""
-        return nn.Parameter(weight / self.gain)
+    if not (training and weight.requires_grad):
+        return functional.linear(state, weight, bias)
+    mean = state.detach().flatten(0, -2).mean(0)
+    return functional.linear(state - mean, weight, bias + weight.detach() @ mean.to(weight.dtype))
 
 
-def _give_weights(reader: StateReader, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for name in reader.slow:
-        state[prefix + name] = state[prefix + name] * reader.gain
-
-
-def _take_weights(reader: StateReader, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for key in state.keys() & {prefix + name for name in reader.slow}:
-        state[key] = state[key] / reader.gain
-
-
-class Bottlenecks(StateReader):
+class Bottlenecks(nn.Module):
     """N adapters, `Up(GELU(Down(LayerNorm(h))))`, with each kind of weight stacked along the first axis."""
 
-    slow = ("down_weight",)
-
-    def __init__(self, count: int, width: int, size: int) -> None:
-        super().__init__(width)
+    def __init__(self, count: int, config: IsoglossConfig) -> None:
+        super().__init__()
+        width, size = config.hidden_size, config.adapter_size
         bound = width**-0.5
         self.norm_weight = nn.Parameter(torch.ones(count, width))
         self.norm_bias = nn.Parameter(torch.zeros(count, width))
-        self.down_weight = self.slowed(torch.empty(count, size, width).uniform_(-bound, bound))
+        self.down_weight = nn.Parameter(torch.empty(count, size, width).uniform_(-bound, bound))
         self.down_bias = nn.Parameter(torch.zeros(count, size))
         self.up_weight = nn.Parameter(torch.zeros(count, size, width))
         self.up_bias = nn.Parameter(torch.zeros(count, width))
+        self.dropout = Dropout(config.dropout)
 
     def forward(self, state: Tensor, weights: Tensor | None = None) -> Tensor:
         """The sum of the adapters' outputs under `weights` (..., N): two matrix products, however many there are."""
@@ -85,46 +62,40 @@ class Bottlenecks(StateReader):
 
     def _hidden(self, state: Tensor) -> Tensor:
         # Each norm's scale and shift fold into its Down, so the state is normalised once for all.
-        down = self.down_weight * self.gain
-        weight = down * self.norm_weight[:, None]
-        bias = self.down_bias + (down * self.norm_bias[:, None]).sum(-1)
-        hidden = functional.gelu(functional.linear(standardize(state), weight.flatten(0, 1), bias.flatten()))
-        return hidden.view(*state.shape[:-1], *bias.shape)
+        weight = self.down_weight * self.norm_weight[:, None]
+        bias = self.down_bias + (self.down_weight * self.norm_bias[:, None]).sum(-1)
+        hidden = read_state(standardize(state), weight.flatten(0, 1), bias.flatten(), self.training)
+        return self.dropout(functional.gelu(hidden)).view(*state.shape[:-1], *bias.shape)
 
 
-class Policy(StateReader):
+class Policy(nn.Module):
     """One linear layer and a softmax give each adapter its weight. It starts with equal weights."""
 
-    slow = ("weight",)
-
     def __init__(self, count: int, width: int) -> None:
-        super().__init__(width)
-        self.weight = self.slowed(torch.zeros(count, width))
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(count, width))
         self.bias = nn.Parameter(torch.zeros(count))
 
     def forward(self, state: Tensor, bottlenecks: Bottlenecks) -> tuple[Tensor, Tensor]:
-        weights = functional.linear(state, self.weight * self.gain, self.bias).float().softmax(-1)
+        weights = read_state(state, self.weight, self.bias, self.training).float().softmax(-1)
         return state + bottlenecks(state, weights), weights
 
 
-class AttentionFusion(StateReader):
+class AttentionFusion(nn.Module):
     """AdapterFusion, a baseline: the state attends to the adapted states."""
 
-    slow = ("query", "key", "value")
-
     def __init__(self, width: int) -> None:
-        super().__init__(width)
+        super().__init__()
         # Scores are not divided by anything, so they start small.
-        self.query = self.slowed(torch.randn(width, width) / width)
-        self.key = self.slowed(torch.randn(width, width) / width)
-        self.value = self.slowed(torch.full((width, width), 1e-6).fill_diagonal_(1.0))
+        self.query = nn.Parameter(torch.randn(width, width) / width)
+        self.key = nn.Parameter(torch.randn(width, width) / width)
+        self.value = nn.Parameter(torch.full((width, width), 1e-6).fill_diagonal_(1.0))
 
     def forward(self, state: Tensor, bottlenecks: Bottlenecks) -> tuple[Tensor, Tensor]:
         adapted = state[..., None, :] + bottlenecks.each(state)
-        query, key, value = (weight * self.gain for weight in (self.query, self.key, self.value))
-        scores = torch.einsum("...d,...nd->...n", state @ query @ key.T, adapted)
+        scores = torch.einsum("...d,...nd->...n", state @ self.query @ self.key.T, adapted)
         weights = scores.float().softmax(-1)
-        return torch.einsum("...n,...nd->...d", weights.to(adapted.dtype), adapted) @ value, weights
+        return torch.einsum("...n,...nd->...d", weights.to(adapted.dtype), adapted) @ self.value, weights
 
 
 class LayerAdapters(nn.Module):
@@ -134,7 +105,7 @@ class LayerAdapters(nn.Module):
         super().__init__()
         count, width = config.num_adapters, config.hidden_size
         copies = 1 if config.share_adapter_sites else SITES
-        self.sites = nn.ModuleList(Bottlenecks(count, width, config.adapter_size) for _ in range(copies))
+        self.sites = nn.ModuleList(Bottlenecks(count, config) for _ in range(copies))
         self.fusion: nn.Module | None = None
         if count > 1:
             self.fusion = AttentionFusion(width) if config.fusion == "attention" else Policy(count, width)

@@ -33,7 +33,7 @@ Tensors = dict[str, Tensor]
 Languages = str | Sequence[str | None] | None
 
 # Encoder layers were pre-trained with masks of their own kind, so they get fewer of ours than the head does.
-# Under adapters they stay frozen and cannot get used to ours, so they get none.
+# Without any, whatever trains in the encoder learns the corpus by heart.
 _ENCODER_MASK_SHARE = 0.25
 _LENGTH_COLUMNS = ("length", "input_length", "duration")  # what `Trainer` may be told to group by
 
@@ -354,8 +354,7 @@ class IsoglossModel(Shareable, PreTrainedModel):
         with recording_weights(self.encoder.layers, with_fusion_weights) as recorded:
             if prefix is None:
                 prefix = self.run_stages(self._at_input(inputs, attention_mask), INPUT, frozen, hidden_states=states)
-            masked = self.training and config.tune != "adapters"
-            encoded = self.run_stages(prefix, frozen, config.num_layers, masked, states)
+            encoded = self.run_stages(prefix, frozen, config.num_layers, self.training, states)
         lengths = encoded["lengths"]
         weights = _fusion_weights(recorded, lengths) if with_fusion_weights else None
         if self.mix is None:

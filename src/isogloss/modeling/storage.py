@@ -17,7 +17,7 @@ from isogloss.configuration.overrides import override
 from isogloss.errors import IsoglossError
 from isogloss.hub import BACKBONE_FILE
 from isogloss.modeling import backbone, stock
-from isogloss.modeling.adapters import LayerAdapters, StateReader, adapter_key, attach, attached, new_adapters
+from isogloss.modeling.adapters import LayerAdapters, adapter_key, attach, attached, new_adapters
 from isogloss.modeling.loading import Name, Report, load_checked, refuse_leftovers
 from isogloss.processing.history import History
 from isogloss.processing.processor import IsoglossProcessor
@@ -109,9 +109,6 @@ def _refuse_another_alphabet(name: Name, saved: IsoglossConfig, wanted: Isogloss
 def _load_whole(load: Callable[..., Any], name: Name, **options: Any) -> tuple[PreTrainedModel, Report]:
     model, report = load_checked(load, name, **options)
     refuse_leftovers(filter(model.reads, report["unexpected_keys"]), name)
-    for module in model.modules():
-        if isinstance(module, StateReader):  # Transformers sets the parameters itself, past `load_state_dict`.
-            module.load_state_dict(dict(module.named_parameters()))
     model.freeze()
     if model.config.backbone_checksum is None:
         backbone.note_changes(model)

@@ -10,11 +10,11 @@ from transformers import PreTrainedModel
 from isogloss.configuration.config import IsoglossConfig
 from isogloss.errors import IsoglossError
 from isogloss.modeling import backbone
-from isogloss.modeling.adapters import adapter_key, attached
+from isogloss.modeling.adapters import Bottlenecks, adapter_key, attached
 from isogloss.modeling.loading import Name
 from isogloss.processing.alphabet import Alphabet
 
-_ADAPTER_SHAPE = ("adapter_layers", "adapter_size", "share_adapter_sites")
+_ADAPTER_SHAPE = ("adapter_size", "share_adapter_sites")
 CONTEXT_SHAPE = (
     "mix_layers",
     "standardize_layers",
@@ -42,14 +42,23 @@ def fusion_settings(sources: Sequence[Name]) -> dict[str, Any]:
     repeated = {name for name, count in Counter(names).items() if count > 1}
     names = [f"{name} {number}" if name in repeated else name for number, name in enumerate(names, 1)]
     shape = {key: getattr(configs[0], key) for key in _ADAPTER_SHAPE}
-    return shape | {"num_adapters": len(sources), "adapter_sources": names}
+    layers = max(config.adapter_layers for config in configs)
+    return shape | {"adapter_layers": layers, "num_adapters": len(sources), "adapter_sources": names}
 
 
 def take_adapters(model: PreTrainedModel, sources: Sequence[Name]) -> None:
-    """Set the model's adapters to those of `sources`. A model with one adapter gets their average."""
+    """Set the model's adapters to those of `sources`. A model with one adapter gets their average.
+
+    In a layer where a source has none, it gets an untrained one, which changes nothing.
+    """
     saved = [backbone.read_own_weights(source) for source in sources]
+    adapted = [backbone.read_own_config(source).adapted_layers for source in sources]
     for index, adapters in attached(model.encoder.layers).items():
         prefix = f"{adapter_key(model.encoder, index)}.sites"
+        for weights, layers in zip(saved, adapted, strict=True):
+            if index + 1 not in layers:
+                untrained = Bottlenecks(1, model.config)
+                weights |= untrained.state_dict(prefix=f"{prefix}.0.")
         for site, bottlenecks in enumerate(adapters.sites):
             state = bottlenecks.state_dict()
             for name, weight in state.items():
@@ -78,4 +87,4 @@ def take_context(model: PreTrainedModel, alphabet: Alphabet, source: Name, sourc
 
 def _describe(config: IsoglossConfig) -> str:
     sites = "" if config.share_adapter_sites else " with unshared sites"
-    return f"adapters of width {config.adapter_size} in the top {config.adapter_layers} layers{sites}"
+    return f"adapters of width {config.adapter_size}{sites}"

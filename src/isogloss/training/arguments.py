@@ -12,7 +12,7 @@ from isogloss.devices import choose_device, fast_precision
 from isogloss.errors import IsoglossError
 from isogloss.training.rows import MAX_UTTERANCE_SECONDS
 
-ENCODER_LEARNING_RATES = {"adapters": 3e-3, "lora": 5e-4, "full": 5e-5}
+ENCODER_LEARNING_RATES = {"adapters": 5e-4, "lora": 5e-4, "full": 5e-5}
 
 _UNSET: Any = None
 # The trainer may put something else in place of these defaults, but never in place of a value that was given.

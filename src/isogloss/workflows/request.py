@@ -16,20 +16,14 @@ LENGTHS = ("epochs", "max_steps", "max_minutes")
 SETTLED_BY_A_MODEL = ("encoder", "layers")
 _POSITIVE = (*LENGTHS, "layers", "tuned_layers", "target_minutes", "donor_minutes", "equal_utterances")
 SPELLING = ("case", "units", "markers", "punctuation")
-ADAPTER_SETTINGS = {
-    "adapter_layers",
-    "adapter_size",
-    "num_adapters",
-    "share_adapter_sites",
-    "fusion",
-    "freeze_adapters",
-}
+FUSION_SETTINGS = {"num_adapters", "fusion", "freeze_adapters"}
+ADAPTER_SETTINGS = {"adapter_layers", "adapter_size", "share_adapter_sites", *FUSION_SETTINGS}
 # The trainer's arguments that the plan chooses unless they are given.
 PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate", "int8_cache")
 # These say which data is used, and what becomes of the model.
 NOT_OF_THE_METHOD = ("corpora", "dev", "text", "output", "resume", "overwrite", "push_to_hub", "public", "include_lm")
 # A resumed run may differ in these. Its data is compared by content.
-_NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned")
+_NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned", "keep_donors")
 
 type Tune = Literal["head", "adapters", "lora", "full"]
 
@@ -85,6 +79,7 @@ class TrainingRequest:
     punctuation: str = ""
     forget: bool = False
     keep_unlearned: bool = False
+    keep_donors: bool = False
     device: Literal["cpu", "cuda", "mps"] | None = None
     target_minutes: float | None = None
     equal_utterances: int | None = None

@@ -102,8 +102,8 @@ class Runner:
         write_json(run.folder / _STARTED_FILE, {"key": key, "keep": kept})
         if not (model / PLAN_FILE).exists() or (model / WORK_FOLDER).exists():
             try:
-                # A system that learns nothing is a result too.
-                train(replace(run.request, resume=True, keep_unlearned=True, device=self._device))
+                # A system that learns nothing, or that its donors harm, is a result too.
+                train(replace(run.request, resume=True, keep_unlearned=True, keep_donors=True, device=self._device))
             except IsoglossError as error:
                 raise IsoglossError(f"{run}: {error}") from error
         result = {

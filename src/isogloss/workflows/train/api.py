@@ -10,7 +10,7 @@ from typing import Any
 from isogloss.corpus.loading import Source
 from isogloss.messages import showing_messages
 from isogloss.workflows.recipes import make_request
-from isogloss.workflows.train import run
+from isogloss.workflows.train import job
 
 
 def train(corpora: Source | Sequence[Source], output: str | os.PathLike[str], **options: Any) -> Path:
@@ -26,4 +26,4 @@ def train(corpora: Source | Sequence[Source], output: str | os.PathLike[str], **
     """
     request = make_request(corpora, output, options)
     with nullcontext() if logging.getLogger("isogloss").hasHandlers() else showing_messages():
-        return run.train(request)
+        return job.train(request)

@@ -173,8 +173,7 @@ def _depths(request: TrainingRequest, workload: Workload, tune: Tune) -> list[tu
     family, depth, tuned = family_of(workload.encoder), depth_of(workload.encoder), request.tuned_layers
     settled = depth if request.layers == "all" or (workload.depth_is_settled and not request.layers) else request.layers
     if tune == "adapters":  # Neither corpus nor clock may change these, or strangers' adapters would not fuse.
-        layers = settled or family.useful_layers(depth, adapted=True)
-        return [(layers, tuned or workload.adapted_layers or family.adapted_layers(layers))]
+        return [(settled or family.useful_layers(depth, adapted=True), tuned or workload.adapted_layers or None)]
     if settled:
         fewer = [count for count in (settled // 2, settled // 4) if count and tune == "lora" and not tuned]
         return [(settled, count) for count in (tuned, *fewer)]

@@ -1,4 +1,4 @@
-"""One run of the main job: its data, its plan, the trainer, and the folder that the model goes to."""
+"""One run of the main job: its plan, its trainer, and the model that it stages."""
 
 import gc
 import json
@@ -6,47 +6,37 @@ import logging
 import shutil
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
-import xxhash
 from datasets import Dataset, concatenate_datasets
 from transformers import set_seed
 
 from isogloss import processes
 from isogloss.configuration.joint import IsoglossJointConfig
-from isogloss.corpus.digest import digest_rows
-from isogloss.corpus.written import read_for_model
 from isogloss.devices import choose_device, fast_precision
-from isogloss.errors import IsoglossError
 from isogloss.features.cache import cache_limit
 from isogloss.features.store import FeatureStore
-from isogloss.hub import PLAN_FILE, prepare_repository
+from isogloss.hub import PLAN_FILE
 from isogloss.modeling.base import IsoglossModel
 from isogloss.processing.processor import IsoglossProcessor
-from isogloss.processing.written import WrittenText, digest_written
+from isogloss.processing.written import WrittenText
 from isogloss.saving import write_json
 from isogloss.training.batches import make_examples
 from isogloss.training.checkpoints import refuse_changes
 from isogloss.training.data import TrainingData
 from isogloss.training.phases import latest_checkpoint
-from isogloss.training.processor_time import FreeCores, keep_freed_memory
+from isogloss.training.processor_time import FreeCores
 from isogloss.training.subsets import by_language, seconds_of, take_equally, take_seconds, typical_seconds
 from isogloss.training.trainer import IsoglossTrainer
-from isogloss.workflows.push import push
-from isogloss.workflows.recipes import with_recipe
 from isogloss.workflows.request import TrainingRequest
 from isogloss.workflows.train.costs import Pace, Workload, estimate_costs
-from isogloss.workflows.train.data import prepare_data
-from isogloss.workflows.train.long_rows import LongRows
 from isogloss.workflows.train.output_folder import OutputFolder
 from isogloss.workflows.train.pace import EncodingWatch, measure_pace, nominal_pace
 from isogloss.workflows.train.plan import Plan
 from isogloss.workflows.train.planner import make_plan
-from isogloss.workflows.train.starting_point import StartingPoint, backbone_folders
+from isogloss.workflows.train.starting_point import StartingPoint
 
 logger = logging.getLogger(__name__)
 
@@ -57,67 +47,11 @@ _TIMED_LAYERS = 2
 _CACHE_SAMPLE_SECONDS, _NEARLY_ALL = 120.0, 0.9
 
 
-def train(request: TrainingRequest, started: float | None = None) -> Path:
-    """Plan a run, train, score the saved model and put it in `request.output`, which is returned.
-
-    Args:
-        request: What to train on, and any choices that the user has made.
-        started: When the time limit began, on `time.monotonic`'s clock. By default, now.
-    """
-    started = time.monotonic() if started is None else started
-    request = with_recipe(request)
-    choose_device(request.device)
-    keep_freed_memory()
-    inputs = [*request.inputs(), *backbone_folders(request)]
-    with closing(OutputFolder(request.output, inputs, overwrite=request.overwrite, resume=request.resume)) as output:
-        if not (request.resume and output.is_complete):
-            _stage(request, output, started)
-        processes.wait()
-        if not processes.is_main():
-            return output.path
-        if output.work.is_dir():
-            output.publish()
-            logger.info(f"Saved the model in {output.path}, after {(time.monotonic() - started) / 60:.1f} minutes.")
-        else:
-            logger.info(f"The run in {output.path} had already finished.")
-    if request.push_to_hub:
-        push(output.path, request.push_to_hub, public=request.public, include_lm=request.include_lm)
-    return output.path
-
-
-def _stage(request: TrainingRequest, output: OutputFolder, started: float) -> None:
-    """Check the data, and train a model into the staging folder unless `output` holds it already."""
-    cores, start = FreeCores(), StartingPoint.read(request)
-    long_rows = LongRows(request, start, train)
-    data, processor = prepare_data(request, start, long_rows.cut)
-    texts = read_for_model(request.text, processor.alphabet, processor.normalizer, request.tier)
-    if request.push_to_hub and processes.is_main():  # A refusal should come before the work.
-        prepare_repository(request.push_to_hub, public=request.public)
-    identity = _identify(request, data, texts)
-    if output.holds(identity):
-        return
-    started += long_rows.download_seconds + start.download()
-    if request.max_minutes is None:  # The default limit is for training on rows that are ready.
-        started += long_rows.seconds_taken
-    run = _Run(request, start, data, processor, output, started)
-    trainer = run.train(cores)
-    trainer.texts = texts
-    run.save(trainer, identity)
-
-
-def _identify(request: TrainingRequest, data: TrainingData, texts: Sequence[WrittenText]) -> str:
-    """One hash of a run's settings and data."""
-    corpora = [data.train, *data.devs]
-    digests = [digest_rows(rows, ("text", "language", "dialect"), ordered=False) for rows in corpora]
-    digests += [digest_written([text]) for text in texts]
-    return xxhash.xxh3_64_hexdigest(json.dumps([request.settings(), digests]).encode())
-
-
 class _Overrun(Exception):
     """Encoding is so slow that the run has been planned again."""
 
 
-class _Run:
+class Run:
     """One run, from its plan to a complete model in the staging folder."""
 
     plan: Plan
@@ -136,7 +70,16 @@ class _Run:
         self.request, self.start, self.data, self.processor = request, start, data, processor
         self.output, self.started = output, started
 
-    def train(self, cores: FreeCores) -> IsoglossTrainer:
+    def stage(self, cores: FreeCores, texts: Sequence[WrittenText], identity: str) -> bool:
+        """Train, and put the model in the staging folder. Returns `False` if it is left out for not having learned."""
+        trainer = self._train(cores)
+        trainer.texts = texts
+        is_kept = trainer.has_learned or self.request.keep_unlearned
+        if is_kept and processes.is_main():
+            self._save(trainer, identity)
+        return is_kept
+
+    def _train(self, cores: FreeCores) -> IsoglossTrainer:
         """Plan and train. Returns the trainer, which holds the best weights."""
         request, output = self.request, self.output
         resumed = request.resume and (output.work / PLAN_FILE).exists()
@@ -167,13 +110,8 @@ class _Run:
             else:
                 return trainer
 
-    def save(self, trainer: IsoglossTrainer, identity: str) -> None:
+    def _save(self, trainer: IsoglossTrainer, identity: str) -> None:
         """Put the model in the staging folder, scored and with its plan."""
-        if not (trainer.has_learned or self.request.keep_unlearned):
-            self.output.abandon()
-            raise IsoglossError("Since the model has not learned, nothing was saved. --keep-unlearned saves it anyway.")
-        if not processes.is_main():
-            return
         staging, model = self.output.staging, trainer.recognizer
         shutil.rmtree(staging, ignore_errors=True)
         trainer.saving_deadline = self._deadline()

@@ -105,7 +105,9 @@ class StartingPoint:
     @property
     def bare_encoder(self) -> str:
         """The folder or Hub name of the pre-trained encoder under a new model."""
-        return str(locate_backbone(self.source, self.config)) if self.is_ours else self.source
+        if not self.is_ours:
+            return self.source
+        return self.config.encoder_name or str(locate_backbone(self.source, self.config))
 
     @property
     def languages(self) -> list[str]:
