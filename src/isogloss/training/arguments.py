@@ -54,8 +54,7 @@ class IsoglossTrainingArguments(TrainingArguments):
             The saved weights and the dev scores stay exact.
         learning_rate: For the layer mix, the context layers and the CTC head. The default is 3e-3 for a new model,
             and lower for one that is continued.
-        head_share: The share of the run, at its start, in which only the head trains. The default is 0.9 for a new
-            model with adapters, and otherwise 0.
+        head_share: The share of the run, at its start, in which only the head trains.
         forget: Let a model that is continued forget: nothing is replayed, its weights may move freely, and its n-gram
             model is replaced.
         replay_weight: The batches of a continued model's earlier speech in an epoch, for each batch of the new.
@@ -80,7 +79,7 @@ class IsoglossTrainingArguments(TrainingArguments):
     speeds: list[float] = field(default_factory=lambda: [0.9, 1.0, 1.1])
     int8_cache: bool = False
     encoder_learning_rate: float | None = None
-    head_share: float | None = None
+    head_share: float = 0.0
     forget: bool = False
     replay_weight: float = 2.0
     greedy: bool = False
@@ -167,7 +166,7 @@ class IsoglossTrainingArguments(TrainingArguments):
                 raise IsoglossError(f"{name} must be more than 0, not {getattr(self, name)}.")
         if not 0 <= self.donor_fade <= 1:
             raise IsoglossError(f"donor_fade must be from 0 to 1, not {self.donor_fade}.")
-        if self.head_share is not None and not 0 <= self.head_share < 1:
+        if not 0 <= self.head_share < 1:
             raise IsoglossError(f"head_share must be from 0 to under 1, not {self.head_share}.")
         unsupported = [name for name in _UNSUPPORTED if getattr(self, name)]
         if self.train_sampling_strategy not in ("random", "group_by_length"):
@@ -184,8 +183,3 @@ def default_learning_rate(continued: bool, tune: str) -> float:
     if not continued:
         return _DEFAULTS["learning_rate"]
     return 3e-4 if tune == "adapters" else 1e-3
-
-
-def default_head_share(continued: bool, tune: str) -> float:
-    """An epoch through adapters is slow, so a new head learns alone for most of its run."""
-    return 0.9 if tune == "adapters" and not continued else 0.0

@@ -13,7 +13,7 @@ from isogloss.training.checkpoints import last_checkpoint
 _HEAD_FOLDER = "head"
 _LATER_RATE = 0.1  # of the first phase's, for a head that has already learned
 _TUNED_SAVES = 0.2  # Scoring a tuned encoder is slow, so it happens half as often.
-_TUNED_EPOCH_COST = 10  # An epoch through tuned layers takes about as long as this many of the head's.
+_HEAD_TIME_SHARE = 0.75  # the most of a time limit that the first phase may take
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def split_into_phases(args: IsoglossTrainingArguments, tune: str) -> list[Phase]
         last.save_steps = last.eval_steps = _TUNED_SAVES
     unit = "max_steps" if args.max_steps > 0 else "num_train_epochs"
     length = getattr(args, unit)
-    alone = 0 if tune == "head" else head_length(length, args.head_share or 0.0)
+    alone = 0 if tune == "head" else head_length(length, args.head_share)
     if not alone:
         return [Phase(last, tune)]
     first = args.copy()
@@ -56,7 +56,7 @@ def split_into_phases(args: IsoglossTrainingArguments, tune: str) -> list[Phase]
     setattr(first, unit, alone)
     setattr(last, unit, length - alone)
     last.learning_rate *= _LATER_RATE
-    return [Phase(first, "head", alone / (alone + _TUNED_EPOCH_COST * (length - alone))), Phase(last, tune)]
+    return [Phase(first, "head", _HEAD_TIME_SHARE), Phase(last, tune)]
 
 
 def checkpoint_to_resume(folder: str | Path, request: str | bool | None) -> Path | None:

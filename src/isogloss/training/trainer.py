@@ -33,7 +33,7 @@ from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.processing.written import WrittenText
 from isogloss.saving import writing
-from isogloss.training.arguments import IsoglossTrainingArguments, default_head_share, default_learning_rate
+from isogloss.training.arguments import IsoglossTrainingArguments, default_learning_rate
 from isogloss.training.batches import CachedLoader, Example
 from isogloss.training.best import BestWeights
 from isogloss.training.callbacks import FollowFreeCores, NoiseWarmup, ProgressBar, TimeLimit
@@ -206,10 +206,7 @@ class IsoglossTrainer(PublishingTrainer):
         args, model, continued = self.args.copy(), self.recognizer, self._continued
         if "learning_rate" in args.unset:
             args.learning_rate = default_learning_rate(continued, model.config.tune)
-        can_have_phases = self._makes_optimizer and model is self.model
-        if args.head_share is None:
-            args.head_share = default_head_share(continued, model.config.tune) if can_have_phases else 0.0
-        if args.head_share and not can_have_phases:
+        if args.head_share and not (self._makes_optimizer and model is self.model):
             raise IsoglossError("head_share cannot be honoured with an optimiser of your own, or a peft wrapper.")
         if self._feed.dev and not isinstance(self.eval_dataset, dict):
             args.schedule_scoring()

@@ -33,7 +33,7 @@ def dev_cer(corpora, quick_recipe, tmp_path):
 
 def test_an_adapter_learns_what_a_head_cannot_hear(dev_cer, checkpoint):
     assert dev_cer("head", encoder=checkpoint("deaf"), tune="head") > 0.3
-    assert dev_cer("adapter", encoder=checkpoint("deaf"), tune="adapters", head_share=0) < 0.1
+    assert dev_cer("adapter", encoder=checkpoint("deaf"), tune="adapters") < 0.1
 
 
 def test_only_a_policy_that_varies_by_frame_can_spell_with_sources_of_one_sound_each(
@@ -47,7 +47,7 @@ def test_only_a_policy_that_varies_by_frame_can_spell_with_sources_of_one_sound_
         for part in (model, processor):
             part.save_pretrained(folder)
 
-    assert dev_cer("averaged", fuse=sources, config={"num_adapters": 1}, head_share=0) > 0.3
-    assert dev_cer("fused", fuse=sources, config={"freeze_adapters": True}, head_share=0) < 0.1
+    assert dev_cer("averaged", fuse=sources, config={"num_adapters": 1}) > 0.3
+    assert dev_cer("fused", fuse=sources, config={"freeze_adapters": True}) < 0.1
     heard = isogloss.pipeline(tmp_path / "fused")(read_table(corpora[1])[0]["audio"], output_fusion_weights=True)
     assert len(torch.as_tensor(heard["fusion_weights"]).argmax(-1).unique()) >= 3

@@ -32,9 +32,33 @@ def plan(workload, pace, **options):
 
 def test_a_gpu_and_ten_hours_get_a_bigger_plan():
     small, large = plan(SMALL, LAPTOP), plan(LARGE, GPU)
-    assert (small.max_minutes, small.tune, large.tune) == (10, "head", "lora")
+    assert (small.max_minutes, small.tune, large.tune) == (10, "head", "full")
     for name in ("layers", "context_size", "batch_seconds", "max_minutes"):
         assert getattr(large, name) > getattr(small, name)
+
+
+def test_the_encoder_is_tuned_only_in_time_that_the_head_cannot_use():
+    head, tuned = plan(SMALL, GPU, tune="head"), plan(SMALL, GPU)
+    assert (tuned.tune, tuned.layers, tuned.head_length) == ("full", head.layers, head.epochs)
+    assert tuned.epochs > head.epochs
+    assert estimate_costs(tuned, SMALL, GPU).whole(tuned.epochs) <= 60 * tuned.max_minutes
+    assert plan(SMALL, FAST_CPU).tune == plan(SMALL, GPU, epochs=30).tune == "head"
+    assert plan(SMALL, replace(GPU, memory=8e9)).tune == "lora"
+
+
+def test_new_adapters_get_the_time_that_they_need_and_more_epochs_if_there_is_more():
+    slow, fast = (plan(SMALL, pace, tune="adapters") for pace in (LAPTOP, GPU))
+    assert slow.layers_that_train == slow.layers == fast.layers
+    assert 10 * 60 < estimate_costs(slow, SMALL, LAPTOP).whole(slow.epochs) <= 60 * slow.max_minutes
+    assert (slow.head_share, slow.share, fast.head_share, fast.max_minutes) == (0.9, 1, 0, 10)
+    assert plan(SMALL, LAPTOP, tune="adapters", epochs=5).head_share == 0
+    assert plan(SMALL, GPU, tune="adapters", head_share=0.9).head_share == 0.9
+
+
+def test_a_round_goes_through_a_models_adapters_only_if_that_is_quick():
+    adapted = replace(ROUND, adapted_layers=4)
+    assert [plan(adapted, pace).tune for pace in (LAPTOP, GPU)] == ["head", "adapters"]
+    assert plan(adapted, LAPTOP, epochs=3).tune == "adapters"
 
 
 def test_more_time_or_speed_buys_depth():

@@ -11,7 +11,7 @@ from isogloss.workflows.train.plan import Plan
 
 _FRAMES = 50  # in a second
 _ATTENTION_SECONDS = 16  # In an utterance this long, attention takes as much time as the rest of a layer.
-_SCORINGS = 10
+_SCORINGS, _TUNED_SCORINGS = 10, 6
 _SAVING_SECONDS = 10.0  # with fitting confidence, utterances, style and voices
 _CACHED_STATES = 3  # of 2 bytes a value
 _ACTIVATION_BYTES = 120  # kept for the backward pass, for each value of a tuned layer's state
@@ -113,14 +113,19 @@ class Costs:
         """What does not depend on the training speech."""
         return self.monitoring + self.closing
 
+    def whole(self, epochs: float) -> float:
+        """The seconds of a run of so many epochs."""
+        return self.fixed + self.encoding + epochs * self.epoch
+
 
 def estimate_costs(plan: Plan, workload: Workload, pace: Pace) -> Costs:
     """How long the parts of `plan` will take."""
     encoder, dev = workload.encoder, workload.dev_seconds
     whole = encoder_operations(encoder, plan.layers, workload.utterance_seconds)
     frozen = encoder_operations(encoder, plan.layers - plan.layers_that_train, workload.utterance_seconds)
-    tuned = (whole - frozen) / pace.rate
-    cached = whole if plan.head_length else frozen  # While the head trains alone, the tuned layers are cached too.
+    # Only frozen weights can be multiplied in 8 bits.
+    tuned = (whole - frozen) / (pace.exact_rate if plan.tune == "full" and plan.int8_cache else pace.rate)
+    cached = encoder_operations(encoder, plan.cached_layers, workload.utterance_seconds)
 
     speech, donors, replay = workload.speech_seconds * plan.share, 60 * plan.donor_minutes, 60 * plan.replay_minutes
     stored = speech * len(plan.speeds) + donors + replay
@@ -132,11 +137,12 @@ def estimate_costs(plan: Plan, workload: Workload, pace: Pace) -> Costs:
     heard = speech + min(donors, (plan.donor_weight or 0.0) * speech)
     heard += min(replay, IsoglossTrainingArguments.replay_weight * speech)
     through_tuned = (1 - plan.head_length / plan.length) * (3.5 if plan.tune == "full" else 2.3) * tuned
+    scoring = _SCORINGS * pace.head / 6 + _TUNED_SCORINGS * (whole - frozen) / pace.exact_rate
     levels = 2 if plan.head_length else 1
     return Costs(
         encoding=to_encode * (pace.audio + cached / pace.rate),
         epoch=heard * (pace.head + through_tuned),
-        monitoring=dev_to_encode * (pace.audio + cached / pace.exact_rate) + dev * _SCORINGS * (tuned + pace.head / 6),
+        monitoring=dev_to_encode * (pace.audio + cached / pace.exact_rate) + dev * scoring,
         closing=_SAVING_SECONDS + dev * (pace.audio + pace.head + (plan.tune != "head") * whole / pace.exact_rate),
         cache_bytes=levels * (stored + 2 * dev) * _FRAMES * encoder.hidden_size * 2 * _CACHED_STATES,
     )

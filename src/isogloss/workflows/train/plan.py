@@ -87,6 +87,11 @@ class Plan(TrainingRequest):
         """How many of the encoder's layers gradients go through."""
         return 0 if self.tune == "head" else self.tuned_layers or self.layers
 
+    @property
+    def cached_layers(self) -> int:
+        """How many are encoded for the cache. While the head trains alone, the tuned ones are too."""
+        return self.layers if self.head_length else self.layers - self.layers_that_train
+
     def training_arguments(self, folder: Path, minutes: float | None) -> IsoglossTrainingArguments:
         """The trainer's arguments, with checkpoints in `folder` and `minutes` for training itself."""
         shared = ("batch_seconds", "learning_rate", "encoder_learning_rate", "head_share", "int8_cache")

@@ -10,12 +10,12 @@ from isogloss.errors import IsoglossError
 from isogloss.training.arguments import (
     ENCODER_LEARNING_RATES,
     IsoglossTrainingArguments,
-    default_head_share,
     default_learning_rate,
 )
 from isogloss.workflows.request import ADAPTER_SETTINGS, TrainingRequest, Tune
 from isogloss.workflows.train.costs import Pace, Workload, estimate_costs, most_batch_seconds
 from isogloss.workflows.train.plan import Plan
+from isogloss.workflows.train.spare_time import spend_spare_time
 
 _ALL_SPEEDS, _OWN_SPEED = (0.9, 1.0, 1.1), (1.0,)
 _DEPTHS = (24, 16, 12, 10, 8, 6, 4)
@@ -23,6 +23,7 @@ _FEWEST_PERTURBED_LAYERS = 6
 _ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.
 _EPOCHS = {"head": 150, "adapters": 60}  # for 20 minutes of speech
+_ADAPTERS_HEAD_SHARE = 0.9  # of a timed run, unless there is time for more epochs through the adapters
 _MOST_EPOCHS, _MOST_CONTINUED_EPOCHS = 200, 60
 _LEAST_DONOR_SECONDS, _DONOR_MULTIPLE = 1800, 3  # Donor speech beyond both is heard too seldom to repay its encoding.
 _LEAST_REPLAY_SECONDS, _REPLAY_MULTIPLE = 300, 2  # The same, for earlier speech that a timed run must encode again.
@@ -38,7 +39,7 @@ def default_minutes(speech_seconds: float) -> float:
 def make_plan(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
     """The most ambitious plan whose features fit the cache, and whose encoding leaves enough time for training."""
     candidates = list(_candidates(request, workload, pace))
-    minutes = request.max_minutes or _default_limit(candidates[-1], workload, pace)
+    minutes = request.max_minutes or _default_limit(candidates, workload, pace)
     if not request.is_counted:
         candidates = [replace(plan, max_minutes=minutes) for plan in candidates]
         available = 60 * minutes - workload.spent_seconds
@@ -48,7 +49,7 @@ def make_plan(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
         available = 60 * minutes
     for plan in candidates:
         if _fits(plan, workload, pace, available):
-            return plan
+            return plan if request.is_counted else spend_spare_time(request, plan, workload, pace, available)
     return candidates[-1] if request.is_counted else _cut_to_fit(request, candidates[-1], workload, pace, available)
 
 
@@ -75,13 +76,20 @@ def _cut_to_fit(request: TrainingRequest, plan: Plan, workload: Workload, pace: 
     return replace(plan, share=share, replay_minutes=replay_minutes)
 
 
-def _default_limit(cheapest: Plan, workload: Workload, pace: Pace) -> float:
-    """A round of further training gets half the length of its speech, or what it needs to learn all of that."""
+def _default_limit(candidates: list[Plan], workload: Workload, pace: Pace) -> float:
+    """The minutes that a run may take.
+
+    New adapters get at least what their plan needs, since they would otherwise stay untrained. A round of further
+    training gets half the length of its speech, or what it needs to learn all of that.
+    """
+    best, cheapest = candidates[0], candidates[-1]
     seconds = workload.speech_seconds + 60 * cheapest.donor_minutes
+    if best.tune == "adapters" and workload.start == "new":
+        needed = workload.spent_seconds + estimate_costs(best, workload, pace).whole(best.length)
+        return max(default_minutes(seconds), math.ceil(needed / 60))
     if not workload.has_history:
         return default_minutes(seconds)
-    costs = estimate_costs(cheapest, workload, pace)
-    needed = workload.spent_seconds + costs.fixed + costs.encoding + _ENOUGH_EPOCHS * costs.epoch
+    needed = workload.spent_seconds + estimate_costs(cheapest, workload, pace).whole(_ENOUGH_EPOCHS)
     minutes = max(_SHORTEST_ROUND_MINUTES, seconds / 120, needed / 60)
     return min(default_minutes(seconds), math.ceil(10 * minutes) / 10)
 
@@ -106,7 +114,7 @@ def _candidates(request: TrainingRequest, workload: Workload, pace: Pace) -> Ite
 def _draft(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
     """All of a plan that does not depend on the time."""
     gpu, hours, continued = pace.device == "cuda", workload.speech_seconds / 3600, workload.start != "new"
-    tune = _tune(request, workload, gpu and hours >= 1)
+    tune = _tune(request, workload)
     replay_seconds = _replay_seconds(request, workload)
     batch = 24.0 * min(8 if gpu else 2, max(1, math.floor(math.sqrt((6 if gpu else 1.5) * hours))))
     # A tiny corpus still gets a dozen steps an epoch.
@@ -120,7 +128,7 @@ def _draft(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
         layers=depth_of(workload.encoder),
         tune=tune,
         context_size=None if continued else 384 if gpu and hours >= 1 else 192,
-        head_share=default_head_share(continued, tune),
+        head_share=_ADAPTERS_HEAD_SHARE if tune == "adapters" and not (continued or request.is_counted) else 0.0,
         speech_minutes=round(workload.speech_seconds / 60, 1),
         speeds=_ALL_SPEEDS,
         share=1.0,
@@ -138,15 +146,18 @@ def _draft(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
     return replace(plan, donor_minutes=donor_minutes, donor_weight=weight if workload.donor_seconds else None)
 
 
-def _tune(request: TrainingRequest, workload: Workload, is_large: bool) -> Tune:
+def _tune(request: TrainingRequest, workload: Workload) -> Tune:
+    """What must train. Time that is to spare may add more."""
     if request.tune not in (None, "head"):
         return request.tune
-    if request.tune is None and (workload.adapted_layers or ADAPTER_SETTINGS & request.config.keys()):
+    has_adapters = workload.adapted_layers or ADAPTER_SETTINGS & request.config.keys()
+    is_quick_round = workload.has_history and not (request.is_counted or request.head_share or request.tuned_layers)
+    if request.tune is None and has_adapters and not is_quick_round:
         return "adapters"
     if request.head_share or request.tuned_layers:
         raise IsoglossError("--head-share and --tuned-layers need --tune adapters, lora or full.")
     # A stock head is one linear layer, which alone cannot learn a language.
-    return request.tune or ("lora" if workload.start == "stock" or is_large else "head")
+    return request.tune or ("lora" if workload.start == "stock" else "head")
 
 
 def _donor_seconds(request: TrainingRequest, workload: Workload) -> float:

@@ -101,8 +101,8 @@ class Run:
             processes.wait()
             checkpoint = latest_checkpoint(output.work)
             if not (request.is_counted or checkpoint or processes.count() > 1):
-                cached_layers = self.plan.layers - self.plan.layers_that_train
-                trainer.on_encoded = EncodingWatch(trainer.recognizer, cached_layers, self.pace, self._plan_again)
+                watched = (trainer.recognizer, self.plan.cached_layers, self.pace)
+                trainer.on_encoded = EncodingWatch(*watched, self._plan_again)
             try:
                 trainer.train(resume_from_checkpoint=checkpoint is not None)
             except _Overrun:
