@@ -7,6 +7,7 @@ from numbers import Integral
 from isogloss.errors import IsoglossError
 
 DEFAULT_BEAM_WIDTH = 32
+DEFAULT_HOTWORD_WEIGHT = 2.5
 # Time and memory grow with both, and results stop changing long before these.
 MOST_BEAM_WIDTH, MOST_N_BEST = 10_000, 1_000
 
@@ -30,9 +31,11 @@ class SearchSettings:
         lm_weight: Multiplies the n-gram model's log-probability and the two bonuses that offset it.
         word_bonus: Added to that log-probability for each word, or the model would favour fewer words.
         letter_bonus: The same for each symbol other than the space. Unset, it is what a letter usually costs.
-        hotword_weight: Added for each letter of a recognised hotword beyond its first two.
+        hotword_weight: Added for each letter of a recognised hotword beyond its first two. A hotword that the
+            n-gram model already expects earns less, and the more so the longer the list is.
         hotword_reach: With hotwords, a symbol whose log-probability is below minus this costs steeply more. Hotwords
-            then settle what the model doubts, and seldom overrule what it is sure of.
+            then settle what the model doubts, and seldom overrule what it is sure of. Without an n-gram model, it
+            shrinks where a long list already holds most of the words that are heard.
     """
 
     beam_width: int | None = None
@@ -40,7 +43,7 @@ class SearchSettings:
     lm_weight: float = 0.5
     word_bonus: float = 1.0
     letter_bonus: float | None = None
-    hotword_weight: float = 2.5
+    hotword_weight: float = DEFAULT_HOTWORD_WEIGHT
     hotword_reach: float = 6.0
 
     def __post_init__(self) -> None:

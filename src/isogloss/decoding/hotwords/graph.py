@@ -38,8 +38,8 @@ class HotwordGraph(NamedTuple):
     gains: np.ndarray
 
 
-def build_hotword_graph(hotwords: Sequence[Hotword], alphabet: Alphabet, weight: float) -> HotwordGraph:
-    """The graph of `hotwords`, which pays `weight` times a hotword's own weight for each letter."""
+def build_hotword_graph(hotwords: Sequence[Hotword], alphabet: Alphabet, weights: np.ndarray) -> HotwordGraph:
+    """The graph of `hotwords`, which pays each its entry of `weights` for a letter."""
     unspaced = unspaced_symbols(alphabet)
     nodes, ends = trie_of([_pattern(hotword.symbols, alphabet.space, unspaced) for hotword in hotwords])
     link_fallbacks(nodes)
@@ -51,8 +51,7 @@ def build_hotword_graph(hotwords: Sequence[Hotword], alphabet: Alphabet, weight:
     lengths[is_letter] = _letter_worths(alphabet, unspaced)[nodes["token"][is_letter]]
     for level in depths(nodes):
         lengths[level] += lengths[parents[level]]
-    worth = np.maximum(lengths - _UNPAID_LETTERS, _LEAST_SHARE * lengths)
-    weights = weight * np.array([hotword.weight for hotword in hotwords])
+    worth = _paid_letters(lengths)
     complete = np.zeros(len(nodes))
     np.maximum.at(complete, ends, weights * worth[ends])
     advances = _pay(nodes, complete, np.maximum(best_below(nodes, ends, weights), 0) * worth)
@@ -60,6 +59,17 @@ def build_hotword_graph(hotwords: Sequence[Hotword], alphabet: Alphabet, weight:
     gains = np.zeros(len(alphabet))
     np.maximum.at(gains, nodes["token"][is_letter], (advances - advances[parents])[is_letter])
     return HotwordGraph(nodes, advances, np.array(unspaced), gains)
+
+
+def hotword_worths(hotwords: Sequence[Hotword], alphabet: Alphabet) -> np.ndarray:
+    """How many letters the graph pays each hotword for."""
+    worths = _letter_worths(alphabet, unspaced_symbols(alphabet)).tolist()
+    lengths = [sum(worths[symbol] for symbol in hotword.symbols if symbol != alphabet.space) for hotword in hotwords]
+    return _paid_letters(np.array(lengths))
+
+
+def _paid_letters(lengths: np.ndarray) -> np.ndarray:
+    return np.maximum(lengths - _UNPAID_LETTERS, _LEAST_SHARE * lengths)
 
 
 def _pattern(symbols: Sequence[int], space: int | None, unspaced: Sequence[bool]) -> list[int]:

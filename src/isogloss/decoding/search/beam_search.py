@@ -7,6 +7,7 @@ import numpy as np
 from isogloss.decoding.automaton import ABSENT
 from isogloss.decoding.hotwords.graph import build_hotword_graph
 from isogloss.decoding.hotwords.lists import Hotword
+from isogloss.decoding.search.expectations import LONG_LIST, hotword_weights, share_of_reach
 from isogloss.decoding.search.fusion import BY_WORD, NO_MODEL, Fusion
 from isogloss.decoding.search.prefixes import Limits, beam_search
 from isogloss.decoding.search.scoring import Weights
@@ -33,8 +34,10 @@ class BeamSearch:
         self, alphabet: Alphabet, settings: SearchSettings, fusion: Fusion, hotwords: Sequence[Hotword] = ()
     ) -> None:
         self._fusion = fusion
-        self._graph = build_hotword_graph(hotwords, alphabet, settings.hotword_weight)
+        weights = hotword_weights(hotwords, alphabet, fusion, settings.hotword_weight)
+        self._graph = build_hotword_graph(hotwords, alphabet, weights)
         self._reach = settings.hotword_reach if self._graph.gains.any() else None
+        self._may_be_ordinary = fusion.mode == NO_MODEL and len(hotwords) >= LONG_LIST
         weight = 0.0 if fusion.mode == NO_MODEL else float(settings.lm_weight)
         letter_bonus = fusion.letter_cost if settings.letter_bonus is None else settings.letter_bonus
         self._weights = Weights(weight, weight * settings.word_bonus, weight * letter_bonus)
@@ -57,7 +60,10 @@ class BeamSearch:
     def __call__(self, log_probs: np.ndarray, n_best: int = 1) -> list[tuple[np.ndarray, float]]:
         """Up to `n_best` paths through (frames, symbols) log-probabilities with their scores, best first."""
         if self._reach is not None:
-            log_probs = log_probs + np.float32(_STEEPNESS) * np.minimum(log_probs + np.float32(self._reach), 0)
+            reach = self._reach
+            if self._may_be_ordinary:
+                reach *= share_of_reach(log_probs, self._limits, self._graph, self._fusion)
+            log_probs = log_probs + np.float32(_STEEPNESS) * np.minimum(log_probs + np.float32(reach), 0)
         limits = self._limits
         if n_best > 1:
             width, margin = max(limits.width, 2 * n_best), limits.margin + _ALTERNATIVES_MARGIN

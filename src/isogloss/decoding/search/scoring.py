@@ -43,6 +43,15 @@ def begin(hypothesis: np.record, graph: HotwordGraph, fusion: Fusion) -> None:
 
 
 @kernel
+def begin_without_context(hypothesis: np.record, space: int, fusion: Fusion) -> None:
+    """Set up a zeroed hypothesis as following an unknown text, which ends in `space` unless that is `ABSENT`."""
+    if fusion.mode == BY_WORD:
+        hypothesis.letter_node = 1 + START
+    elif space != ABSENT:
+        _spell(hypothesis, space, fusion)
+
+
+@kernel
 def add_letter(hypothesis: np.record, symbol: int, graph: HotwordGraph, fusion: Fusion, weights: Weights) -> None:
     """Score one more symbol, which is not the space."""
     if graph.unspaced[symbol]:
