@@ -37,10 +37,12 @@ def test_a_rare_name_in_a_long_list_is_still_found(lm):
     assert decode(logits, lm=lm, hotwords=["makua", "market", *OTHERS]).text == "we saw makua"
 
 
-def test_a_bonus_lifts_a_known_word_to_its_part_of_half_the_speech():
+def test_a_bonus_lifts_a_known_word_to_its_part_of_half_of_what_is_unlisted():
     lm = NgramModel.build(SENTENCES)
     (alone,) = lm.word_scores(["market"]).alone
-    assert bonus("the market", ["market", "oyo"], lm) == pytest.approx(math.log(0.5 / 2) - alone, abs=1e-3)
+    assert bonus("the market", ["market", "makua"], lm) == pytest.approx(
+        math.log(0.5 * (1 - math.exp(alone)) / 2) - alone, abs=1e-3
+    )
 
 
 def test_weight_beyond_the_default_is_always_paid():

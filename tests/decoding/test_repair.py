@@ -7,6 +7,7 @@ from planted_sounds import planted_matrix
 
 from isogloss import IsoglossError
 from isogloss.decoding.decoder import Decoder, SearchSettings
+from isogloss.decoding.ngram import NgramModel
 from isogloss.inference.joining import join_transcripts
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer
@@ -18,9 +19,9 @@ SOUNDS = planted_matrix(
 LETTERS = planted_matrix(string.ascii_lowercase, {"ck": 1.1}, threshold=2)
 
 
-def decode(logits, hotwords, matrix=SOUNDS, alphabet=HAN, weight=0.0, n_best=1):
+def decode(logits, hotwords, matrix=SOUNDS, alphabet=HAN, weight=0.0, n_best=1, **options):
     settings = SearchSettings(hotword_weight=weight)
-    decoder = Decoder(alphabet, Normalizer(), hotwords=hotwords, pronunciations=matrix, settings=settings)
+    decoder = Decoder(alphabet, Normalizer(), hotwords=hotwords, pronunciations=matrix, settings=settings, **options)
     return decoder.decode([logits], FRAME, n_best=n_best)[0]
 
 
@@ -84,3 +85,11 @@ def test_nothing_changes_without_hotwords_or_where_one_is_there():
 def test_another_normalisers_matrix_is_refused():
     with pytest.raises(IsoglossError, match="another normaliser"):
         decode(heard("章", alphabet=HAN), [], replace(SOUNDS, normalizer=Normalizer("keep")))
+
+
+def test_after_the_graph_correction_answers_to_the_n_gram_model():
+    logits = heard("说汪伟说", "说王伟说", 2.9, HAN)
+    sure, neutral = NgramModel.build(["说汪伟说"] * 20 + ["王卫"]), NgramModel.build(["说汪伟说", "说王伟说"])
+    assert decode(logits, ["王伟"], weight=0.1, lm=sure).text == "说汪伟说"
+    assert decode(logits, ["王伟"], weight=0.1, lm=neutral).replacements[0].heard == "汪伟"
+    assert decode(logits, ["王伟"], weight=0, lm=sure).replacements[0].heard == "汪伟"

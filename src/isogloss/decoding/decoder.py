@@ -157,7 +157,9 @@ class Decoder:
             return None
         from isogloss.decoding.hotwords.repair import Repairer
 
-        return Repairer(pronunciations, self._phrases, self.alphabet)
+        # What the graph has tried against the n-gram model and refused must not come back on the sound alone.
+        scorer = self._search.phrase_scorer if self._search and self.settings.hotword_weight else None
+        return Repairer(pronunciations, self._phrases, self.alphabet, scorer)
 
     def _transcript(
         self, found: _Paths, log_probs: np.ndarray, confidences: np.ndarray | None, frame_seconds: float

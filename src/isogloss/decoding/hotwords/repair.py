@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import cache
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,11 @@ from isogloss.pronunciation.correction import Corrector, Match
 from isogloss.pronunciation.matrix import PronunciationMatrix
 from isogloss.transcript import Replacement, Word
 
+if TYPE_CHECKING:
+    from isogloss.decoding.search.phrases import PhraseScorer
+
+_CONTEXT_WORDS = 3  # on each side, for the n-gram model
+
 
 class Repairer:
     """Puts hotwords in place of recognised words that sound like them.
@@ -25,11 +31,19 @@ class Repairer:
         phrases: The hotwords by their normalised text. A weight multiplies what the audio check allows, and a hotword
             of weight 0 is never put in.
         alphabet: The meaning of the logits' columns.
+        scorer: The search's n-gram model, whose preference counts in the audio check beside the speech model's.
     """
 
-    def __init__(self, matrix: PronunciationMatrix, phrases: Mapping[str, Phrase], alphabet: Alphabet) -> None:
+    def __init__(
+        self,
+        matrix: PronunciationMatrix,
+        phrases: Mapping[str, Phrase],
+        alphabet: Alphabet,
+        scorer: PhraseScorer | None = None,
+    ) -> None:
         self.corrector = Corrector(matrix, phrases)
         self._matrix, self._phrases, self._alphabet = matrix, phrases, alphabet
+        self._scorer = scorer
 
     def __call__(
         self, words: list[Word], gaps: list[str], path: np.ndarray, log_probs: np.ndarray, frame_seconds: float
@@ -47,12 +61,19 @@ class Repairer:
             end = round(words[stop].start / frame_seconds) if stop < len(words) else len(path)
             return self._evidence(match.hotword, path[start:end], log_probs[start:end])
 
+        def context_cost(match: Match) -> float:
+            first, stop = first_at[match.start], stop_at[match.end]
+            low, high = max(first - _CONTEXT_WORDS, 0), min(stop + _CONTEXT_WORDS, len(words))
+            before = text[ends[low] - len(words[low].word) : match.start]
+            after = text[match.end : ends[high - 1]]
+            return self._lm_cost(before + text[match.start : match.end] + after, before + match.hotword + after)
+
         def accept(match: Match) -> bool:
             weight = self._phrases[match.hotword].weight
             if not (weight and match.start in first_at and match.end in stop_at):
                 return False
             cost, doubt = evidence(match)
-            return not self._matrix.audio_check or cost <= weight * match.allowance(doubt)
+            return not self._matrix.audio_check or cost + context_cost(match) <= weight * match.allowance(doubt)
 
         new_words, new_gaps, replacements = list(words), list(gaps), []
         for match in reversed(self.corrector.find(text, accept)):
@@ -68,9 +89,21 @@ class Repairer:
         """In nats: how much worse these frames fit the hotword than the labels of `path`, and how badly those."""
         heard, space = best_path(path, self._alphabet), self._alphabet.space
         before, after = ([label] if label == space else [] for label in (heard[0], heard[-1]))
-        wanted = self._alphabet.encode("".join(map(self._stand_in, self._alphabet.split(hotword))))
         fit = self._score(heard, log_probs)
-        return fit - self._score(before + wanted + after, log_probs), -fit
+        return fit - self._score(before + self._spell(hotword) + after, log_probs), -fit
+
+    def _lm_cost(self, heard: str, corrected: str) -> float:
+        """In nats, by how much the n-gram model prefers the text that was heard."""
+        if self._scorer is None:
+            return 0.0
+        spellings = [self._spell(heard), self._spell(corrected)]
+        if not all(spellings):
+            return math.inf
+        scores = self._scorer(spellings)
+        return float(scores[0] - scores[1])
+
+    def _spell(self, text: str) -> list[int]:
+        return self._alphabet.encode("".join(map(self._stand_in, self._alphabet.split(text))))
 
     def _stand_in(self, unit: str) -> str:
         """The model has no score for a character that it cannot write, so the nearest one that it can is scored."""

@@ -9,6 +9,7 @@ from isogloss.decoding.hotwords.graph import build_hotword_graph
 from isogloss.decoding.hotwords.lists import Hotword
 from isogloss.decoding.search.expectations import LONG_LIST, hotword_weights, share_of_reach
 from isogloss.decoding.search.fusion import BY_WORD, NO_MODEL, Fusion
+from isogloss.decoding.search.phrases import PhraseScorer
 from isogloss.decoding.search.prefixes import Limits, beam_search
 from isogloss.decoding.search.scoring import Weights
 from isogloss.decoding.settings import DEFAULT_BEAM_WIDTH, SearchSettings
@@ -28,7 +29,11 @@ _CONTEXT_GAIN = 5.0
 
 
 class BeamSearch:
-    """Searches one utterance at a time, and may be called from several threads."""
+    """Searches one utterance at a time, and may be called from several threads.
+
+    Attributes:
+        phrase_scorer: Gives the n-gram model's part of a score, if such a model counts.
+    """
 
     def __init__(
         self, alphabet: Alphabet, settings: SearchSettings, fusion: Fusion, hotwords: Sequence[Hotword] = ()
@@ -41,6 +46,7 @@ class BeamSearch:
         weight = 0.0 if fusion.mode == NO_MODEL else float(settings.lm_weight)
         letter_bonus = fusion.letter_cost if settings.letter_bonus is None else settings.letter_bonus
         self._weights = Weights(weight, weight * settings.word_bonus, weight * letter_bonus)
+        self.phrase_scorer = PhraseScorer(alphabet, fusion, self._weights) if weight else None
 
         self._gains = self._graph.gains + self._weights.letter
         margin = settings.beam_margin + _LM_MARGIN * self._weights.lm + (self._reach or 0) + max(0, self._gains.max())

@@ -1,40 +1,39 @@
 """Holding back hotwords that would be written anyway, so that a long list of ordinary words does no harm.
 
-A list says that its entries are likely, but it cannot make them all likely at once. They divide a share of the speech
-between them, and a bonus lifts a hotword from its probability under the n-gram model to its part of that share, and no
-further. A few names then earn their whole bonus, while a dictionary only teaches the model the words that it lacks.
+A list says that its entries are likely, but it cannot make them all likely at once. They divide a share of the
+probability that the n-gram model gives to other words, and a bonus lifts a hotword to its part of that and no further.
+A few names then earn their whole bonus, while a dictionary only teaches the model the words that it lacks.
 
 Without an n-gram model, only the speech model can tell which words are ordinary: it writes them unaided.
 """
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, chain
 
 import numpy as np
 
-from isogloss.decoding.automaton import ABSENT, kernel
-from isogloss.decoding.hotwords.graph import HotwordGraph, build_hotword_graph, hotword_worths
+from isogloss.decoding.automaton import kernel
+from isogloss.decoding.hotwords.graph import HotwordGraph, hotword_worths
 from isogloss.decoding.hotwords.lists import Hotword
 from isogloss.decoding.search.fusion import NO_MODEL, Fusion
+from isogloss.decoding.search.phrases import PhraseScorer
 from isogloss.decoding.search.prefixes import Limits
-from isogloss.decoding.search.scoring import CONTEXT, Weights, add_letter, add_space, begin, begin_without_context
+from isogloss.decoding.search.scoring import RECORD, Weights, add_letter, add_space, begin
 from isogloss.decoding.settings import DEFAULT_HOTWORD_WEIGHT
-from isogloss.decoding.words import unspaced_symbols
 from isogloss.processing.alphabet import Alphabet
 
 LONG_LIST = 200
 """A shorter list may be one of commands or of a roll call, which rightly make up most of what is said."""
 
-_LISTED_SHARE = 0.5
-"""The share of the spoken words that a list is taken to cover."""
+_CLAIMED_SHARE = 0.5
+"""How much a list claims of the probability that the n-gram model gives to words outside it."""
+
+_LEAST_UNLISTED = 1e-3  # Hotwords that overlap may sum to more than 1.
 
 # As a list's share of the greedy text rises from the first of these to the second, the reach falls to its least.
-_RARE_AND_ORDINARY = (0.3, 0.55)
+_RARE_AND_ORDINARY = (0.2, 0.4)
 _LEAST_REACH = 1 / 6
 _UNLISTED_WORDS = 2  # are added to the count, since a name or two alone do not show a list to be ordinary
-
-_RECORD = np.dtype(CONTEXT, align=True)
 
 
 def hotword_weights(hotwords: Sequence[Hotword], alphabet: Alphabet, fusion: Fusion, weight: float) -> np.ndarray:
@@ -42,45 +41,18 @@ def hotword_weights(hotwords: Sequence[Hotword], alphabet: Alphabet, fusion: Fus
     asked = weight * np.array([hotword.weight for hotword in hotwords])
     if fusion.mode == NO_MODEL or not asked.any():
         return asked
-    fair_share = math.log(_LISTED_SHARE / np.count_nonzero(asked))
-    room = np.maximum(fair_share - _log_probabilities(hotwords, alphabet, fusion), 0)
+    expected = PhraseScorer(alphabet, fusion)([hotword.symbols for hotword in hotwords])
+    unlisted = max(1 - np.exp(expected).sum(), _LEAST_UNLISTED)
+    fair_share = math.log(_CLAIMED_SHARE * unlisted / np.count_nonzero(asked))
+    room = np.maximum(fair_share - expected, 0)
     beyond_default = np.maximum(asked - DEFAULT_HOTWORD_WEIGHT, 0)
     return np.minimum(asked, room / hotword_worths(hotwords, alphabet) + beyond_default)
 
 
 def share_of_reach(log_probs: np.ndarray, limits: Limits, graph: HotwordGraph, fusion: Fusion) -> float:
     """How much of their reach hotwords keep in one utterance, (frames, symbols). `fusion` must hold no model."""
-    listed, words = _count_listed(np.zeros(1, _RECORD), log_probs.argmax(axis=1), limits, graph, fusion)
+    listed, words = _count_listed(np.zeros(1, RECORD), log_probs.argmax(axis=1), limits, graph, fusion)
     return float(np.interp(listed / (words + _UNLISTED_WORDS), _RARE_AND_ORDINARY, (1, _LEAST_REACH)))
-
-
-def _log_probabilities(hotwords: Sequence[Hotword], alphabet: Alphabet, fusion: Fusion) -> np.ndarray:
-    """Each hotword's log-probability under the n-gram model, without context."""
-    unspaced = unspaced_symbols(alphabet)
-    space = ABSENT if alphabet.space is None else alphabet.space
-    ending = [] if alphabet.space is None else [space]
-    spellings = [symbols if unspaced[symbols[-1]] else symbols + ending for _, symbols, _ in hotwords]
-    symbols = np.fromiter(chain.from_iterable(spellings), np.int64)
-    offsets = np.array([0, *accumulate(map(len, spellings))])
-    scored = np.zeros(len(hotwords), _RECORD)
-    _score(scored, symbols, offsets, space, build_hotword_graph([], alphabet, np.zeros(0)), fusion)
-    return scored["bonus"]
-
-
-@kernel
-def _score(
-    scored: np.ndarray, symbols: np.ndarray, offsets: np.ndarray, space: int, graph: HotwordGraph, fusion: Fusion
-) -> None:
-    """Spell each hotword into its zeroed record of `scored`, as the search would."""
-    weights = Weights(1.0, 0.0, 0.0)
-    for number in range(len(scored)):
-        spelling = symbols[offsets[number] : offsets[number + 1]]
-        begin_without_context(scored[number], space if spelling[-1] == space else ABSENT, fusion)
-        for symbol in spelling:
-            if symbol == space:
-                add_space(scored[number], symbol, graph, fusion, weights)
-            else:
-                add_letter(scored[number], symbol, graph, fusion, weights)
 
 
 @kernel

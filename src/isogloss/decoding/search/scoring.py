@@ -22,6 +22,9 @@ CONTEXT = [
 ]
 """The fields of a hypothesis that this module owns."""
 
+RECORD = np.dtype(CONTEXT, align=True)
+"""Those fields alone, for scoring a text outside a search."""
+
 _UNKNOWN_AGAIN = math.log(0.5)
 _RAREST_LETTER = -20.0  # a file may give `<unk>` no probability, but a letter that it lacks must stay possible
 
