@@ -14,3 +14,6 @@ systems:
   head: {tune: head}
   adapter: {tune: adapters, head_share: 0}
   full: {tune: full}
+  wide adapter: {tune: adapters, config: {adapter_size: 192}, seeds: [0]}
+  # These take about as long as the adapter, and as the plan with time to spare.
+  longer head: {tune: head, epochs: 80, seeds: [0]}
