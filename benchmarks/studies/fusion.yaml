@@ -10,8 +10,9 @@ sources:
     train: lingala/train.csv
     dev: lingala/dev.csv
     tune: adapters
-    epochs: 20
-    head_share: 0.6
+    target_minutes: 20
+    epochs: 16
+    head_share: 0.5
     greedy: true
     arguments: {speeds: [1]}
   swahili: {<<: *source, train: swahili/train.csv, dev: swahili/dev.csv}
