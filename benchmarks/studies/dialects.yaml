@@ -1,4 +1,5 @@
-# What do the joint model's blocks add? Run with: isogloss compare dialects.yaml --data CORPORA -o RESULTS
+# What do the paper's blocks add? dialect_voices.yaml sets its dialect branch against ours.
+# Run with: isogloss compare dialects.yaml --data CORPORA -o RESULTS
 test: vietnamese/test.csv
 seeds: [0]
 baseline: Base-ASR
@@ -14,8 +15,9 @@ shared:
 systems:
   Base-ASR: {config: {system: base-asr}}
   ASR-DID: {config: {system: asr-did}}
-  ASR-BN: {config: {system: asr-bn, mean_readout: false}}
-  ASR-ROB: {config: {system: asr-rob, mean_readout: false}}
-  ASR-BN-ROB: {config: {system: asr-bn-rob, mean_readout: false}}
-  default:
+  ASR-BN-ROB with the readout:
+    config: &paper {bottleneck_input: conformer, embedding_residual: false, pool_speech: false, balance_speakers: false}
+  ASR-BN: {config: {<<: *paper, system: asr-bn, mean_readout: false}}
+  ASR-ROB: {config: {<<: *paper, system: asr-rob, mean_readout: false}}
+  ASR-BN-ROB: {config: {<<: *paper, system: asr-bn-rob, mean_readout: false}}
   CTC model: {model: ctc, config: {mix_layers: [11, 13, 16]}}    # the joint model's layers

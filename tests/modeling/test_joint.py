@@ -26,7 +26,8 @@ from isogloss.workflows.request import TrainingRequest
 NO_NOISE = dict.fromkeys(
     ["dropout", "mix_dropout", "channel_mask_prob", "time_mask_prob", "time_warp", "channel_masks", "time_masks"], 0
 )
-PAPER = {"front": "conv2d", "feedback_residual": False}
+PAPER_BRANCH = {"bottleneck_input": "conformer", "embedding_residual": False, "pool_speech": False}
+PAPER = {"front": "conv2d", "feedback_residual": False, **PAPER_BRANCH}
 CLOSE = {"atol": 2e-4, "rtol": 1e-3}
 
 
@@ -85,6 +86,11 @@ def test_parameter_counts_at_the_papers_sizes(recipe, count):
     assert model.num_parameters(only_trainable=True) == count and config.mix_layers == [7, 8, 9, 10, 11]
 
 
+def test_the_papers_recipe_has_the_papers_branch():
+    settings = with_recipe(TrainingRequest([], Path(), recipe="joint-respin")).config
+    assert settings.items() >= (PAPER | {"balance_speakers": False, "mean_readout": False}).items()
+
+
 def test_the_losses_are_sums_over_tokens_and_means_over_utterances(new_joint):
     model, processor = new_joint(**PAPER, ctc_weight=0.3)
     rows = [(noise(1), "ab nakk", "North"), (noise(0.6, 1), "k", "South"), (noise(0.8, 2), "ko", None)]
@@ -117,17 +123,18 @@ def test_padding_changes_no_result(new_joint, system, front):
             assert_close(together.dialect_probabilities[row], alone.dialect_probabilities[0], **CLOSE)
 
 
-def test_batch_norms_learn_nothing_from_padding(new_joint):
+@pytest.mark.parametrize(("branch", "count"), [({}, 6), (PAPER_BRANCH, 12)])
+def test_running_statistics_learn_nothing_from_padding(new_joint, branch, count):
     statistics = []
     for extra in (0, RATE):
-        model, processor = new_joint(**NO_NOISE)
+        model, processor = new_joint(**NO_NOISE | branch)
         batch = inputs(processor, noise(1), noise(0.5))
         prefix = model.encode_prefix(batch["input_values"], batch["attention_mask"])
         prefix["tap_1"] = torch.nn.functional.pad(prefix["tap_1"], (0, 0, 0, extra // 320), value=3.0)
         model.train()(prefix=prefix)
         statistics.append({name: value for name, value in model.state_dict().items() if "running" in name})
     assert_close(*statistics, **CLOSE)
-    assert len(statistics[0]) == 12 and all(value.any() for value in statistics[0].values())
+    assert len(statistics[0]) == count and all(value.any() for value in statistics[0].values())
 
 
 def test_spec_augment_warps_and_masks_within_its_limits():

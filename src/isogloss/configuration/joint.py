@@ -16,7 +16,7 @@ class System(NamedTuple):
         tagged: A dialect token stands in front of each transcript.
         intermediate: What a CTC loss after an early Conformer block is for: "text", whose posteriors also go on into
             the next block, or "dialect".
-        bottleneck: The bottleneck encoder reads the Conformer's output.
+        bottleneck: It has the bottleneck encoder.
         roberta: What a RoBERTa reads: the CTC "posteriors", or the best "text".
     """
 
@@ -47,6 +47,14 @@ SYSTEMS = {
     "asr-bn-rob": System(bottleneck=True, roberta="posteriors"),
 }
 
+# A saved config that lacks one of these settings is older than it, and its model was made in this way.
+_BEFORE_THE_SETTING = {
+    "bottleneck_input": "conformer",
+    "embedding_residual": False,
+    "pool_speech": False,
+    "balance_speakers": False,
+}
+
 
 @strict
 class IsoglossJointConfig(IsoglossConfig):
@@ -61,7 +69,12 @@ class IsoglossJointConfig(IsoglossConfig):
             of logits a second. "conv2d" is the paper's two convolutions, and gives 25.
         remove_mean: Take each utterance's mean from the mix before "context", as "conv2d" always does. It makes
             voices and microphones easy to learn by heart.
-        mean_readout: Add a linear reading of that mean to the dialect branch's logits.
+        bottleneck_input: What the bottleneck encoder reads: the "mix" with its mean, through layer norms, or as in the
+            paper the output of the "conformer", through batch norms.
+        embedding_residual: Add the dialect head's attention encoder to the gate's output, rather than replacing it,
+            and classify with one linear layer rather than two.
+        pool_speech: Judge the dialect from the steps near which the CTC head finds letters, and not from pauses.
+        mean_readout: Add a linear reading of the mix's mean to the dialect branch's logits.
         projection_size: The width that "conv2d" starts from.
         time_warp: The frames by which "conv2d" may warp time in training.
         channel_masks, channel_mask_width: The number and the greatest width of its masks over channels.
@@ -74,11 +87,13 @@ class IsoglossJointConfig(IsoglossConfig):
         roberta_feed_forward, roberta_positions: The RoBERTa's sizes.
         feedback_feed_forward: The feedback encoder's.
         feedback_residual: Add the feedback encoder's output to the Conformer's, rather than replacing it.
+        feed_back_dialect: With `False` the feedback encoder gets zeros for the dialect embedding, and all else stays.
         subword_count: The subwords that the RoBERTa of "asr-did-rob" has beside single letters.
         subwords: Their columns, which `IsoglossTrainer` learns from the training text.
         ctc_weight: The CTC loss's share against the decoder's.
         dialect_weight: Multiplies the dialect loss. The other losses are sums over an utterance.
         balance_dialects: Weigh each dialect's loss so that rare ones count as much as common ones.
+        balance_speakers: Weigh that loss so that a dialect's speakers all count the same, under `IsoglossTrainer`.
         dialect_counts: The training rows of each dialect, which `IsoglossTrainer` counts.
         label_smoothing: In the decoder's loss.
         intermediate_layer, intermediate_weight: The block after which two systems take a CTC loss, and its share.
@@ -98,6 +113,9 @@ class IsoglossJointConfig(IsoglossConfig):
     dialects: list[str] | None = None
     front: str = "context"
     remove_mean: bool = True
+    bottleneck_input: str = "mix"
+    embedding_residual: bool = True
+    pool_speech: bool = True
     mean_readout: bool = True
     projection_size: int = 80
     time_warp: int = 5
@@ -117,11 +135,13 @@ class IsoglossJointConfig(IsoglossConfig):
     roberta_positions: int = 1024
     feedback_feed_forward: int = 256
     feedback_residual: bool = True
+    feed_back_dialect: bool = True
     subword_count: int = 500
     subwords: list[list[int]] | None = None
     ctc_weight: float | int = 0.8
     dialect_weight: float | int = 5
     balance_dialects: bool = True
+    balance_speakers: bool = True
     dialect_counts: list[int] | None = None
     label_smoothing: float | int = 0.1
     intermediate_layer: int = 2
@@ -129,11 +149,16 @@ class IsoglossJointConfig(IsoglossConfig):
     conformer_ctc_weight: float | int = 0
     search: str | None = None
 
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        return super().from_dict(_BEFORE_THE_SETTING | config_dict, **kwargs)
+
     def check(self) -> None:
         super().check()
         check_choice("ctc_loss_reduction", self.ctc_loss_reduction, ("mean",))
         check_choice("system", self.system, SYSTEMS)
         check_choice("front", self.front, ("context", "conv2d"))
+        check_choice("bottleneck_input", self.bottleneck_input, ("mix", "conformer"))
         check_choice("search", self.search or "ctc", ("ctc", "joint"))
         self.check_shares(
             "time_mask_share", "ctc_weight", "label_smoothing", "intermediate_weight", "conformer_ctc_weight"

@@ -22,7 +22,8 @@ from isogloss.progress import with_progress
 class Example:
     """An utterance: its audio at each speed, its normalised text, its ids, its row, and its labels.
 
-    A `replayed` one is from the speech that the model learned in an earlier run.
+    A `replayed` one is from the speech that the model learned in an earlier run. `speaker_weight` multiplies its
+    dialect loss.
     """
 
     takes: tuple[Take, ...]
@@ -33,6 +34,7 @@ class Example:
     dialect: int = -1
     speaker: str | None = None
     replayed: bool = False
+    speaker_weight: float = 1.0
 
     @property
     def seconds(self) -> float:
@@ -75,12 +77,15 @@ def _audio_bytes(corpus: Dataset, row: int) -> bytes:
 def model_inputs(examples: Sequence[Example], items: Sequence[tuple[int, int]], store: FeatureStore) -> dict[str, Any]:
     """The model's arguments for a batch of (example, take) pairs."""
     chosen = [examples[index] for index, _ in items]
-    return {
+    inputs = {
         "prefix": store.batch([examples[index].takes[take] for index, take in items]),
         "labels": torch.tensor(pad_labels([example.labels for example in chosen])),
         "language_ids": torch.tensor([example.language for example in chosen]),
         "dialect_ids": torch.tensor([example.dialect for example in chosen]),
     }
+    if any(example.speaker_weight != 1 for example in chosen):  # Only a model that names dialects takes them.
+        inputs["speaker_weights"] = torch.tensor([example.speaker_weight for example in chosen])
+    return inputs
 
 
 class CachedExamples(torch.utils.data.Dataset):

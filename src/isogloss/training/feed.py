@@ -33,6 +33,7 @@ from isogloss.training.rows import (
     without_test_rows,
 )
 from isogloss.training.streaming import StreamedBatches, StreamLoader
+from isogloss.training.voices import with_speaker_weights
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Feed:
         data = self.data = train if isinstance(train, TrainingData) else self._gather(train, dev, continued)
         speeds = self._args.speeds if self.stream is None else (1.0,)
         given = self._training_examples(data.train, speeds)
-        self.train = [*given, *_replayed(self._training_examples(data.replay, (1.0,)))]
+        self.train = with_speaker_weights([*given, *_replayed(self._training_examples(data.replay, (1.0,)))])
         self.dev = [example for rows in data.devs for example in self._examples(rows)]
         self.dev += _replayed(self._examples(data.earlier_dev))
         languages = self._processor.languages
@@ -100,7 +101,7 @@ class Feed:
     def forget_earlier(self) -> None:
         """Go on without the model's earlier speech."""
         self.data = TrainingData(self.data.train, self.data.devs)
-        self.train = [example for example in self.train if not example.replayed]
+        self.train = with_speaker_weights([example for example in self.train if not example.replayed])
         self.dev = [example for example in self.dev if not example.replayed]
 
     @property
@@ -226,7 +227,7 @@ class Feed:
             logger.warning(str(error))
             return []
         self._streamed = joined(self._streamed, _spans(examples))
-        return examples
+        return with_speaker_weights(examples)
 
 
 def _replayed(examples: list[Example]) -> list[Example]:

@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 
 from isogloss.modeling.joint.readout import MOST_ROWS, MeanReadout
 from isogloss.training.batches import Example
+from isogloss.training.voices import speaker_weights, voice_of
 
 _BRANCH_WEIGHTS = (0.0, 0.03, 0.1, 0.3, 1.0)
 
@@ -38,16 +39,12 @@ def fit_readout(readout: MeanReadout, train: Sequence[Example], dev: Sequence[Ex
         readout.branch_weight.fill_(max(_BRANCH_WEIGHTS, key=likelihood))
 
 
-def _voice(example: Example) -> tuple[int, str]:
-    return example.dialect, example.speaker or example.takes[0].fingerprint
-
-
 def _sample(examples: Sequence[Example]) -> list[Example]:
     """Those with a dialect, taken in turn from each dialect and each of its speakers."""
     groups: defaultdict[int, defaultdict[str, list[Example]]] = defaultdict(lambda: defaultdict(list))
     for example in examples:
         if example.dialect >= 0:
-            groups[example.dialect][_voice(example)[1]].append(example)
+            groups[example.dialect][voice_of(example)[1]].append(example)
     return _in_turn([_in_turn(list(voices.values())) for voices in groups.values()])[:MOST_ROWS]
 
 
@@ -56,9 +53,8 @@ def _in_turn(groups: list[list[Example]]) -> list[Example]:
 
 
 def _weights(examples: list[Example]) -> np.ndarray:
-    rows = Counter(map(_voice, examples))
-    voices = Counter(dialect for dialect, _ in rows)
-    return np.array([1 / rows[_voice(example)] / voices[example.dialect] for example in examples])
+    rows = Counter(example.dialect for example in examples)
+    return np.divide(speaker_weights(examples), [rows[example.dialect] for example in examples])
 
 
 def _inputs(readout: MeanReadout, examples: list[Example], run: Runner) -> list[np.ndarray]:

@@ -30,6 +30,10 @@ config:
   ctc_weight: 0.3
   dialect_weight: 5
   balance_dialects: false
+  balance_speakers: false
+  bottleneck_input: conformer
+  embedding_residual: false
+  pool_speech: false
   mean_readout: false
   search: joint
 arguments:

@@ -1,4 +1,4 @@
-"""The dialect branch: from the Conformer's output and the CTC head's to the dialect's logits."""
+"""The dialect branch: from a state of the speech and the CTC head's output to the dialect's logits."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import RobertaConfig, RobertaModel
 
 from isogloss.configuration.joint import IsoglossJointConfig
-from isogloss.modeling.joint.layers import AttentionEncoder, MaskedBatchNorm
+from isogloss.modeling.context import BranchOutput
+from isogloss.modeling.joint.layers import AttentionEncoder, MaskedBatchNorm, MaskedLayerNorm, RunningNorm
+from isogloss.modeling.joint.pooling import pool
 from isogloss.modeling.operations import Dropout, frame_mask, masked_mean
 
 Tensor = torch.Tensor
@@ -19,11 +21,11 @@ _LONGEST_SUBWORD, _RAREST_SUBWORD = 5, 5
 
 
 class _Convolution(nn.Module):
-    """A convolution over steps, a batch norm and a GELU."""
+    """A convolution over steps, a norm and a GELU."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel: int, norm: type[nn.Module]) -> None:
         super().__init__()
-        self.convolution, self.norm = nn.Conv1d(inputs, outputs, kernel, padding=kernel // 2), MaskedBatchNorm(outputs)
+        self.convolution, self.norm = nn.Conv1d(inputs, outputs, kernel, padding=kernel // 2), norm(outputs)
 
     def forward(self, state: Tensor, mask: Tensor) -> Tensor:
         convolved = self.convolution((state * mask[..., None]).transpose(1, 2))
@@ -33,11 +35,12 @@ class _Convolution(nn.Module):
 class BottleneckEncoder(nn.Module):
     """Narrows the state, attends at its narrowest, and widens it again."""
 
-    def __init__(self, config: IsoglossJointConfig) -> None:
+    def __init__(self, config: IsoglossJointConfig, width: int) -> None:
         super().__init__()
         size = config.dialect_size
-        self.first, self.second = _Convolution(config.context_size, 2 * size, 3), _Convolution(2 * size, size, 3)
-        self.narrow, self.widen = _Convolution(size, size // 2, 1), _Convolution(size // 2, size, 1)
+        norm = MaskedLayerNorm if config.bottleneck_input == "mix" else MaskedBatchNorm
+        self.first, self.second = _Convolution(width, 2 * size, 3, norm), _Convolution(2 * size, size, 3, norm)
+        self.narrow, self.widen = _Convolution(size, size // 2, 1, norm), _Convolution(size // 2, size, 1, norm)
         self.attention = nn.MultiheadAttention(size // 2, config.attention_heads, config.dropout, batch_first=True)
         self.norm, self.dropout = nn.LayerNorm(size // 2), Dropout(config.dropout)
 
@@ -87,27 +90,35 @@ class PosteriorEncoder(nn.Module):
 class DialectBranch(nn.Module):
     """The bottleneck encoder, the posterior encoder, or both with their gate and the dialect embedding."""
 
-    def __init__(self, config: IsoglossJointConfig) -> None:
+    def __init__(self, config: IsoglossJointConfig, width: int) -> None:
         super().__init__()
         size, dialects, blocks = config.dialect_size, len(config.dialects or ()), config.blocks
-        self.bottleneck = BottleneckEncoder(config) if blocks.bottleneck else None
+        self.residual = config.embedding_residual
+        # A few of the encoder's channels are thirty times as loud as most, and would drown the dialect.
+        self.input_norm = RunningNorm(width) if blocks.bottleneck and config.bottleneck_input == "mix" else None
+        self.bottleneck = BottleneckEncoder(config, width) if blocks.bottleneck else None
         self.posterior = PosteriorEncoder(config) if blocks.roberta else None
         self.dropout = Dropout(config.dropout)
         self.classifier = nn.Sequential(nn.Linear(size, dialects))
         if blocks.feeds_back:
             self.gate = nn.Linear(2 * size, size)
-            self.embedder = AttentionEncoder(config, size, 4 * size, nn.Linear(size, size))
-            self.classifier.extend([Dropout(config.dropout), nn.Linear(dialects, dialects)])
+            projection = (BranchOutput if self.residual else nn.Linear)(size, size)
+            self.embedder = AttentionEncoder(config, size, 4 * size, projection)
+            if not self.residual:
+                self.classifier.extend([Dropout(config.dropout), nn.Linear(dialects, dialects)])
 
-    def forward(self, state: Tensor, posteriors: Tensor | None, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, dialects) logits, and the embedding of each step that they are pooled from."""
-        mask = frame_mask(lengths, state.shape[1])
+    def forward(self, state: Tensor, posteriors: Tensor, mask: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, dialects) logits, and the embedding of each step that they are pooled from by `shares`."""
+        if self.input_norm is not None:
+            state = self.input_norm(state, shares)
         readers = ((self.bottleneck, state), (self.posterior, posteriors))
         embedding, *others = (encoder(inputs, mask) for encoder, inputs in readers if encoder is not None)
         if others:
             gate = self.gate(torch.cat([embedding, others[0]], -1)).sigmoid()
-            embedding = self.embedder(gate * others[0] + (1 - gate) * embedding, mask, drop_before=True)
-        return self.classifier(self.dropout(masked_mean(embedding, lengths))), embedding
+            gated = gate * others[0] + (1 - gate) * embedding
+            embedded = self.embedder(gated, mask, drop_before=True)
+            embedding = gated + embedded if self.residual else embedded
+        return self.classifier(self.dropout(pool(embedding, shares).to(embedding.dtype))), embedding
 
 
 class TextClassifier(nn.Module):

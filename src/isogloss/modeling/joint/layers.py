@@ -5,9 +5,13 @@ from torch import nn
 from torch.nn import functional
 
 from isogloss.configuration.joint import IsoglossJointConfig
+from isogloss.modeling.joint.pooling import pool
 from isogloss.modeling.operations import Dropout
 
 Tensor = torch.Tensor
+
+_REMEMBERED_BATCHES = 100
+_LEAST_VARIANCE = 1e-3
 
 
 class MaskedBatchNorm(nn.BatchNorm1d):
@@ -21,6 +25,46 @@ class MaskedBatchNorm(nn.BatchNorm1d):
         real = state[mask].to(self.weight.dtype)
         normed = functional.batch_norm(real, *statistics, training=len(real) > 1)
         return normed.new_zeros(state.shape).index_put((mask,), normed)
+
+
+class MaskedLayerNorm(nn.LayerNorm):
+    """Gives zeros on padding."""
+
+    def forward(self, state: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(state).masked_fill(~mask[..., None], 0.0)
+
+
+class RunningNorm(nn.Module):
+    """Brings each channel to one scale, by the statistics of the latest hundred or so training batches.
+
+    A batch's own statistics would take away what its few utterances have in common, which may be their dialect.
+    """
+
+    # Checkpoints keep the buffers that have a batch norm's names.
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("running_mean", torch.zeros(width))
+        self.register_buffer("running_var", torch.ones(width))
+        self.register_buffer("num_batches_tracked", torch.tensor(0))
+
+    def forward(self, state: Tensor, shares: Tensor) -> Tensor:
+        """`shares` (batch, steps) says how much each step counts in its utterance."""
+        if self.training:
+            self._learn(state.detach().float(), shares)
+        scale = self.running_var.float().clamp(min=_LEAST_VARIANCE).rsqrt()
+        return ((state - self.running_mean.float()) * scale).to(state.dtype)
+
+    def _learn(self, state: Tensor, shares: Tensor) -> None:
+        rate = 1 / self.num_batches_tracked.add_(1).clamp(max=_REMEMBERED_BATCHES)
+        mean = pool(state, shares).mean(0)
+        within = pool((state - mean).square(), shares).mean(0)
+        between = (1 - rate) * (mean - self.running_mean).square()
+        self.running_var.add_(rate * (within + between - self.running_var))
+        self.running_mean.add_(rate * (mean - self.running_mean))
 
 
 def with_our_dropout[Layer: nn.Module](layer: Layer) -> Layer:

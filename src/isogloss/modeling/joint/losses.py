@@ -51,10 +51,15 @@ def attention_loss(
     return loss, torch.stack([(logits.argmax(-1) == targets).sum(), (targets >= 0).sum()])
 
 
-def dialect_loss(logits: Tensor, dialect_ids: Tensor, config: IsoglossJointConfig) -> Tensor:
+def dialect_loss(
+    logits: Tensor, dialect_ids: Tensor, speaker_weights: Tensor | None, config: IsoglossJointConfig
+) -> Tensor:
     """Rows without a dialect add nothing."""
     weights = None
     if config.balance_dialects and config.dialect_counts:
         counts = torch.tensor(config.dialect_counts, dtype=torch.float32, device=logits.device)
         weights = counts.mean() / counts.clamp(min=1)
-    return functional.cross_entropy(logits.float(), dialect_ids, weights, ignore_index=-1, reduction="sum")
+    rows = functional.cross_entropy(logits.float(), dialect_ids, weights, ignore_index=-1, reduction="none")
+    if config.balance_speakers and speaker_weights is not None:
+        rows = rows * speaker_weights
+    return rows.sum()

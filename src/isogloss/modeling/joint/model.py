@@ -22,6 +22,7 @@ from isogloss.modeling.joint.decoder import AttentionDecoder
 from isogloss.modeling.joint.dialect import DialectBranch, TextClassifier, learn_subwords
 from isogloss.modeling.joint.front import ConvolutionFront
 from isogloss.modeling.joint.layers import AttentionEncoder
+from isogloss.modeling.joint.pooling import pool, speech_shares
 from isogloss.modeling.joint.readout import HeardMeans, MeanReadout
 from isogloss.modeling.operations import Dropout, emitted_share, frame_mask, grow, masked_mean
 from isogloss.processing.processor import IsoglossProcessor
@@ -75,7 +76,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
         self.front = None if ours else ConvolutionFront(config, inputs)
         self.conformer = Conformer(config)
         self.self_conditioning = nn.Linear(tags + config.vocab_size, width) if blocks.intermediate == "text" else None
-        self.dialect_branch = DialectBranch(config) if branched else None
+        branch_width = inputs if config.bottleneck_input == "mix" else width
+        self.dialect_branch = DialectBranch(config, branch_width) if branched else None
         self.readout = MeanReadout(inputs, dialects) if branched and config.mean_readout else None
         self.text_classifier = TextClassifier(config) if blocks.roberta == "text" else None
         self.feedback = feedback
@@ -119,10 +121,16 @@ class IsoglossForJointASRDialect(IsoglossModel):
         self._fit_readout()
         return super()._save_in(folder, *args, **kwargs)
 
-    def _hear(self, encoded: Encoded, labels: Tensor, dialect_ids: Tensor) -> None:
+    def _hear(self, encoded: Encoded, shares: Tensor, labels: Tensor, dialect_ids: Tensor) -> None:
         if self.training and self._heard is not None:
-            means = [masked_mean(source.detach().float(), encoded.lengths) for source in encoded.sources]
+            means = [self._mean(source.detach(), encoded.lengths, shares) for source in encoded.sources]
             self._heard.add(torch.stack(means, 1), labels, encoded.lengths, dialect_ids)
+
+    def _mean(self, frames: Tensor, lengths: Tensor, shares: Tensor) -> Tensor:
+        """What the readout reads of the encoder's frames."""
+        if self.config.pool_speech:
+            return pool(_at_steps(frames, shares.shape[1]), shares)
+        return masked_mean(frames.float(), lengths)
 
     @torch.no_grad()
     def _fit_readout(self) -> None:
@@ -147,6 +155,7 @@ class IsoglossForJointASRDialect(IsoglossModel):
         prefix: dict[str, Tensor] | None = None,
         num_items_in_batch: Tensor | int | None = None,
         output_hidden_states: bool | None = None,
+        speaker_weights: Tensor | None = None,
         **kwargs: Any,
     ) -> IsoglossJointOutput:
         """As `IsoglossForCTC.forward`, and:
@@ -154,16 +163,17 @@ class IsoglossForJointASRDialect(IsoglossModel):
         Args:
             dialect_ids: (batch,), places in `config.dialects`, or -1 where it is unknown. Only the loss reads them.
             num_items_in_batch: What the summed loss is divided by, in place of the number of utterances.
+            speaker_weights: (batch,), by which each utterance's dialect loss is multiplied.
         """
         config, inputs = self.config, input_features if input_values is None else input_values
         self.refuse_arguments(kwargs)
         encoded = self.encode(inputs, attention_mask, prefix, output_fusion_weights, output_hidden_states)
         mixed, lengths, weights = encoded.state, encoded.lengths, encoded.fusion_weights
         language_ids = self.language_ids_of(language, language_ids, lengths)
-        frames, middle, means = mixed.shape[1], [], masked_mean(mixed.float(), lengths)
+        frames, middle = mixed.shape[1], []
         if self.context is not None:
             if config.remove_mean:
-                mixed = mixed - means[:, None].to(mixed.dtype)
+                mixed = mixed - masked_mean(mixed.float(), lengths)[:, None].to(mixed.dtype)
             state, *middle = self.context.steps(mixed, lengths, self.training and config.middle_loss_weight > 0)
             steps = (lengths + 1) // 2
         else:
@@ -171,25 +181,24 @@ class IsoglossForJointASRDialect(IsoglossModel):
             state, steps = self.front(mixed, lengths)
             frames, lengths = state.shape[1], steps
             if weights is not None:
-                weights = weights[:, ::2][:, :frames] * frame_mask(steps, frames)[..., None, None, None]
+                weights = _at_steps(weights, frames) * frame_mask(steps, frames)[..., None, None, None]
 
         def spell(state: Tensor) -> tuple[Tensor, Tensor | None]:
             return self._spell(state, frames, lengths, language_ids)
 
         def posteriors(state: Tensor) -> Tensor:
-            """For each step. Where a step has two frames, its first stands for both."""
-            return spell(state)[0][:, :: 2 if self.context is not None else 1].float().softmax(-1).to(state.dtype)
+            return self._step_posteriors(spell(state)[0]).to(state.dtype)
 
         mask, conditioner = frame_mask(steps, state.shape[1]), self.self_conditioning
         state, intermediate = self.conformer(state, mask, conditioner and (lambda one: conditioner(posteriors(one))))
         memory, dialect_logits = state, None
         if self.dialect_branch is not None:
-            dialect_logits, embedding = self.dialect_branch(
-                state, posteriors(state) if config.blocks.roberta else None, steps
-            )
-            if self.feedback is not None:
-                fed = self.feedback(torch.cat([state, embedding.detach()], -1), mask)
-                memory = state + fed if config.feedback_residual else fed
+            first_logits = spell(state)[0]
+            shares = self._shares(first_logits, lengths, steps)
+            heard = self._clean_mix(encoded, state.shape[1]) if config.bottleneck_input == "mix" else state
+            letters = self._step_posteriors(first_logits).to(state.dtype)
+            dialect_logits, embedding = self.dialect_branch(heard, letters, mask, shares)
+            memory = self._feed_back(state, embedding, mask)
         all_logits, language_probabilities = spell(memory)
         tag_logits, logits = all_logits.split([config.dialect_tags, config.vocab_size], -1)
         if self.text_classifier is not None:
@@ -197,7 +206,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
         outputs: dict[str, Any] = {"search_logits": all_logits, "memory": memory, "memory_lengths": steps}
         if labels is not None:
             dialect_ids = torch.full_like(lengths, -1) if dialect_ids is None else dialect_ids
-            self._hear(encoded, labels, dialect_ids)
+            if self.readout is not None:
+                self._hear(encoded, shares, labels, dialect_ids)
             tokens = losses.inner_labels(self.own_labels(labels), dialect_ids, config.dialect_tags)
             further = self._further_ctc(middle, intermediate, state, tokens, dialect_ids)
             spelled = [(spell(one)[0], targets, share) for one, targets, share in further]
@@ -206,11 +216,11 @@ class IsoglossForJointASRDialect(IsoglossModel):
                 self.decoder, tokens, memory, steps, config
             )
             if dialect_logits is not None:
-                parts["dialect"] = losses.dialect_loss(dialect_logits, dialect_ids, config)
+                parts["dialect"] = losses.dialect_loss(dialect_logits, dialect_ids, speaker_weights, config)
             outputs |= self._weighted(parts, len(lengths) if num_items_in_batch is None else num_items_in_batch)
         if dialect_logits is not None:
             if self.readout is not None:
-                dialect_logits = self.readout(means, dialect_logits)
+                dialect_logits = self.readout(self._mean(encoded.state, encoded.lengths, shares), dialect_logits)
             outputs["dialect_probabilities"] = dialect_logits.detach().float().softmax(-1)
         elif config.dialect_tags and not self.training:
             outputs["dialect_probabilities"] = self._first_token(all_logits, lengths, memory, steps)
@@ -228,6 +238,33 @@ class IsoglossForJointASRDialect(IsoglossModel):
             tags = self.tag_head(state).masked_fill(~frame_mask(lengths, frames)[..., None], -1e4)
             logits = torch.cat([tags.to(logits.dtype), logits], -1)
         return logits, probabilities
+
+    def _clean_mix(self, encoded: Encoded, count: int) -> Tensor:
+        """The mix at each of `count` steps, without training's noise, which would upset its channels' statistics."""
+        if self.mix is None or not self.training:
+            return _at_steps(encoded.state, count)
+        return self.mix.without_noise(torch.stack([_at_steps(source, count) for source in encoded.sources], -2))
+
+    def _step_posteriors(self, logits: Tensor) -> Tensor:
+        """Where a step has two frames of logits, its first stands for both."""
+        return logits[:, :: 1 if self.context is None else 2].float().softmax(-1)
+
+    @torch.no_grad()
+    def _shares(self, logits: Tensor, lengths: Tensor, steps: Tensor) -> Tensor:
+        """(batch, steps): how much each step counts towards its utterance's dialect."""
+        blanks = logits.float().softmax(-1)[..., self.config.blank]
+        if self.context is not None:  # A letter may fall on either frame of a step.
+            blanks = functional.pad(blanks.masked_fill(~frame_mask(lengths, blanks.shape[1]), 1.0), (0, 1), value=1.0)
+            blanks = torch.minimum(blanks[:, :-1], blanks[:, 1:])[:, ::2]
+        return speech_shares(blanks if self.config.pool_speech else torch.zeros_like(blanks), steps)
+
+    def _feed_back(self, state: Tensor, embedding: Tensor, mask: Tensor) -> Tensor:
+        """What the CTC head and the decoder read."""
+        if self.feedback is None:
+            return state
+        dialect = embedding.detach() if self.config.feed_back_dialect else torch.zeros_like(embedding)
+        fed = self.feedback(torch.cat([state, dialect], -1), mask)
+        return state + fed if self.config.feedback_residual else fed
 
     def _further_ctc(
         self, middle: list[Tensor], intermediate: Tensor, conformer: Tensor, tokens: Tensor, dialect_ids: Tensor
@@ -253,3 +290,8 @@ class IsoglossForJointASRDialect(IsoglossModel):
         start = torch.full_like(lengths, tags + self.config.blank)[:, None]
         decoded = functional.log_softmax(self.decoder(start, memory, steps)[:, 0, :tags].float(), -1)
         return ((emitted_share(logits, lengths, torch.arange(tags, device=lengths.device)) + decoded) / 2).softmax(-1)
+
+
+def _at_steps(frames: Tensor, count: int) -> Tensor:
+    """The first of the two encoder frames in each of `count` steps."""
+    return frames[:, ::2][:, :count]

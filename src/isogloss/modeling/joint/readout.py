@@ -17,8 +17,8 @@ _BRANCH_WEIGHT = 0.1  # The branch is about ten times as sure of itself, so this
 class MeanReadout(nn.Module):
     """Adds that reading to the branch's logits.
 
-    With few speakers the branch learns their voices, and this generalises better. It is fitted rather than trained,
-    and until then it changes nothing.
+    It is fitted to all the utterances at once, so it does not depend on the luck of the steps. Until then it changes
+    nothing.
     """
 
     weight: Tensor
