@@ -9,6 +9,7 @@ sources:
   lingala: &source
     train: lingala/train.csv
     dev: lingala/dev.csv
+    encoder: openai/whisper-tiny
     tune: adapters
     target_minutes: 20
     epochs: 16
@@ -21,8 +22,6 @@ sources:
 shared:
   train: mboshi/train-20min.csv
   dev: mboshi/dev.csv
-  encoder: openai/whisper-tiny
-  layers: 3
   context_from: lingala
   epochs: 24
   greedy: true
