@@ -264,7 +264,7 @@ def test_a_failed_swap_leaves_the_model_as_it_was(source, checkpoint, tmp_path):
     [
         ({"family": "hubert"}, r"qab was made for a hubert .*qaa has a wav2vec2-bert"),
         ({"num_layers": 2}, r"2 layers .*3 layers"),
-        ({"adapter_size": 8}, r"qab has adapters of width 8 .*qaa has adapters of width 4"),
+        ({"adapter_size": 8}, r"qab has adapters of width 8, but .*qaa has adapters of width 4"),
         ({"num_adapters": 2}, "is a fusion itself"),
         ({"adapter_layers": 0, "tune": "head"}, "has no adapters"),
     ],

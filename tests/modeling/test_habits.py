@@ -189,7 +189,7 @@ def test_adapters_train_where_attention_dropout_needs_a_gradient(new_model, monk
         needs_gradient.append(query.requires_grad)
         return attend(query, *arguments, **options)
 
-    model, processor = new_model(family, tune="adapters")
+    model, processor = new_model(family, tune="adapters", tuned_layers=1)
     monkeypatch.setattr(functional, "scaled_dot_product_attention", watched)
     monkeypatch.setattr(base, "_DROPOUT_NEEDS_GRADIENT", ("cpu",))
     model.train()(**inputs(processor, "ab")).loss.backward()

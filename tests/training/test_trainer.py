@@ -302,11 +302,12 @@ def test_lora_is_merged_and_a_second_run_trains_it_again(trainer_of, new_model):
     assert not weights[0].equal(weights[1])
 
 
-def test_new_adapters_wait_until_the_head_has_learned(trainer_of, new_model):
+def test_adapters_can_wait_until_the_head_has_learned(trainer_of, new_model):
     class Watch(tf.TrainerCallback):
         def on_step_begin(self, args, state, control, model, **_):
             tunings.append(model.config.tune)
 
     tunings = []
-    assert trainer_of(new_model(tune="adapters"), max_steps=10, callbacks=[Watch()]).train().global_step == 10
+    trainer = trainer_of(new_model(tune="adapters"), max_steps=10, head_share=0.9, callbacks=[Watch()])
+    assert trainer.train().global_step == 10
     assert tunings == ["head"] * 9 + ["adapters"]
