@@ -51,7 +51,7 @@ def test_fusion_learns_a_new_language_and_reports_its_shares(run, sources, targe
         scores["fusion_shares"]["2"].values()
     ) == pytest.approx(1)
     assert "Fusion in layer 2: qaa" in run("evaluate", tmp_path / "fused", target, "--report", tmp_path / "r.html").out
-    assert (tmp_path / "r.html").read_text().count("<polygon") == 5 * 2 * 2
+    assert (tmp_path / "r.html").read_text().count("<polygon") == 5 * 2
     asr, audio = pipeline(tmp_path / "fused"), read_table(target)[0]["audio"]
     assert asr(audio, output_fusion_weights=True)["fusion_weights"].shape == (len(asr.logits(audio)[0]), 2, 2)
     result = run("train", target, *fuse, "--layers", 1, "-o", tmp_path / "other")

@@ -53,7 +53,7 @@ def test_a_head_before_its_adapters_shares_both_kinds_of_entry(new_model, cache,
     live = model(**processor([take.clip for take in takes(2)], return_tensors="pt")).logits
     cached = model(prefix=FeatureStore(model, processor, torch.float32).batch(takes(2))).logits
     assert_close(cached[:, : live.shape[1]], live, atol=0.02, rtol=0)
-    for other in (new_model(tune="adapters", seed=1), new_model()):
+    for other in (new_model(tune="adapters", tuned_layers=1, seed=1), new_model()):
         FeatureStore(*other, torch.float32).fill(takes(2))
     assert len(before) == 4 and names(cache) == before
     model.encoder.layers[1].adapters.sites[0].up_bias.data += 1
