@@ -95,8 +95,8 @@ def test_a_process_is_measured_apart_from_its_parent():
 def test_adapters(checkpoint, dev_csv):
     output = benchmark("adapters", dev_csv, "--encoder", checkpoint())
     shares = [float(share) for share in re.findall(r"s a step .* adapters ([\d.]+)%", output)]
-    stock, every_layer, one, three, eight = shares
-    assert stock == 0 < one < three < eight and one < every_layer
+    stock, one, three, eight = shares
+    assert stock == 0 < one < three < eight
     assert re.match(r"swap \d+ ms; load \d+ ms", output)
 
 
