@@ -8,8 +8,9 @@ from isogloss.modeling.base import IsoglossModel
 from isogloss.training.arguments import ENCODER_LEARNING_RATES, IsoglossTrainingArguments
 
 _ENCODER_WEIGHT_DECAY = 0.01  # Pre-trained weights should not be pulled towards zero as new ones are.
-# These matrices are as large as the encoder's own, so they learn about as slowly as those do.
-_ATTENTION_FUSION, _ATTENTION_FUSION_RATE = (".fusion.query", ".fusion.key", ".fusion.value"), 0.1
+# As multiples of the adapters' rate. A policy starts at zero, and at their rate would hardly leave equal weights.
+# Attention's matrices are as large as the encoder's own, so they learn as slowly as those do.
+_FUSION_RATES = {"policy": 10.0, "attention": 0.1}
 
 
 def parameter_groups(model: IsoglossModel, args: IsoglossTrainingArguments) -> list[dict[str, Any]]:
@@ -25,8 +26,8 @@ def parameter_groups(model: IsoglossModel, args: IsoglossTrainingArguments) -> l
             # Adapters stack their vectors, which makes them look like matrices.
             decays = weight.ndim > 1 and not name.startswith("mix.") and not name.endswith(("bias", "norm_weight"))
             rate = encoder_rate if inside else args.learning_rate
-            if model.config.tune == "adapters" and name.endswith(_ATTENTION_FUSION):
-                rate *= _ATTENTION_FUSION_RATE
+            if model.config.tune == "adapters" and ".adapters.fusion." in name:
+                rate *= _FUSION_RATES[model.config.fusion]
             groups.setdefault((rate, decay * decays), []).append(weight)
     # The log reports the first group's rate, so the head's goes first.
     return [

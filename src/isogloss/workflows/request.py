@@ -23,7 +23,7 @@ PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learni
 # These say which data is used, and what becomes of the model.
 NOT_OF_THE_METHOD = ("corpora", "dev", "text", "output", "resume", "overwrite", "push_to_hub", "public", "include_lm")
 # A resumed run may differ in these. Its data is compared by content.
-_NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned", "keep_donors")
+_NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned")
 
 type Tune = Literal["head", "adapters", "lora", "full"]
 

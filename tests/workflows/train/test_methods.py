@@ -48,6 +48,6 @@ def test_only_a_policy_that_varies_by_frame_can_spell_with_sources_of_one_sound_
             part.save_pretrained(folder)
 
     assert dev_cer("averaged", fuse=sources, config={"num_adapters": 1}) > 0.3
-    assert dev_cer("fused", fuse=sources, config={"freeze_adapters": True}) < 0.1
+    assert dev_cer("fused", fuse=sources, config={"freeze_adapters": True}, encoder_learning_rate=0.002) < 0.1
     heard = isogloss.pipeline(tmp_path / "fused")(read_table(corpora[1])[0]["audio"], output_fusion_weights=True)
     assert len(torch.as_tensor(heard["fusion_weights"]).argmax(-1).unique()) >= 3

@@ -52,8 +52,8 @@ def request_alone(
         # Options of the tuning were given for adapters, which `--fuse` had implied.
         tune = request.tune or ("adapters" if request.head_share else None)
         request = replace(request, fuse=(), context_from=None, encoder=start.bare_encoder, config=config, tune=tune)
-    without_donors = dict.fromkeys(("conditioning", "donor_weight", "donor_minutes"))
-    return replace(request, output=output, max_minutes=minutes, resume=False, **without_donors)
+    request = replace(request, conditioning=None, donor_weight=None, donor_minutes=None)
+    return replace(request, output=output, max_minutes=minutes, resume=False)
 
 
 def data_alone(data: TrainingData, languages: list[str]) -> TrainingData:
@@ -68,7 +68,7 @@ def keep_the_better(helped: Path, alone: Path, help_name: str) -> None:
     if without < with_help:
         logger.warning(
             f"The dev CER is {scores}. So the model of the target alone is saved, which knows no other language. "
-            "--keep-donors saves the other."
+            "To have the other, train again with --keep-donors."
         )
         shutil.rmtree(helped, ignore_errors=True)
         alone.rename(helped)
