@@ -29,8 +29,7 @@ def borrowed_help(request: TrainingRequest, data: TrainingData, languages: list[
     """
     if request.keep_donors or request.is_counted or request.init:
         return None
-    _, *donor_devs = by_language(data.devs[0], languages)
-    if request.dev is not None and any(map(len, donor_devs)):
+    if request.dev is not None and len(by_language(data.devs[0], languages)) > 1:
         return None
     kinds = {"the donors": len(languages) > 1, "the sources": request.fuse}
     return " and ".join(name for name, is_used in kinds.items() if is_used) or None
