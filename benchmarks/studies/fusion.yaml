@@ -1,6 +1,6 @@
 # Do other languages' adapters help Mboshi? Run with: isogloss compare fusion.yaml --data CORPORA -o RESULTS
 test: mboshi/test.csv
-seeds: [0, 1, 2]
+seeds: [0]
 subsets: [5]
 baseline: one adapter
 metric: cer
@@ -27,8 +27,10 @@ shared:
   greedy: true
 
 systems:
-  one adapter: {tune: adapters, subsets: [5, all]}
-  fusion: {fuse: &all [lingala, swahili], subsets: [5, all]}
+  one adapter: {tune: adapters, seeds: [0, 1, 2]}
+  fusion: {fuse: &all [lingala, swahili], seeds: [0, 1, 2]}
+  one adapter with 20 minutes: {tune: adapters, subsets: [all], epochs: 12, baseline: one adapter with 20 minutes}
+  fusion with 20 minutes: {fuse: *all, subsets: [all], epochs: 12, baseline: one adapter with 20 minutes}
   head only: {tune: head}
   frozen sources: {fuse: *all, config: {freeze_adapters: true}}
   averaged weights: {fuse: *all, config: {num_adapters: 1}}

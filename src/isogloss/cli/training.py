@@ -22,6 +22,10 @@ def train(
         list[str] | None,
         Option(metavar="FILE", help="Written sentences or a word list in the target language. Repeatable."),
     ] = None,
+    untranscribed: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="A recording, folder or table of the target language without text. Repeatable."),
+    ] = None,
     recipe: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Settings to start from, such as a paper's.")
     ] = None,

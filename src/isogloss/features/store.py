@@ -164,8 +164,8 @@ class FeatureStore:
             return batches
         return batched([take for take in takes if take in lacking])
 
-    def batch(self, takes: Sequence[Take]) -> Tensors:
-        """The `prefix` argument of the model for `takes`, on the CPU."""
+    def batch(self, takes: Sequence[Take], precision: torch.dtype | None = None) -> Tensors:
+        """The `prefix` argument of the model for `takes`, on the CPU: in `precision`, or else in the store's own."""
         found = [self._cache.get(self._key(take)) for take in takes]
         missing = {take: self._load(take) for take, entry in zip(takes, found, strict=True) if entry is None}
         computed = dict(zip(missing, self._compute(missing)[0], strict=True)) if missing else {}
@@ -174,7 +174,7 @@ class FeatureStore:
         frames = -(-max(lengths) // _FRAME_MULTIPLE) * _FRAME_MULTIPLE
         prefix = {"lengths": torch.tensor(lengths)}
         for name, first in entries[0].items():
-            dtype = torch.float32 if name == "state" else self._precision
+            dtype = torch.float32 if name == "state" else precision or self._precision
             prefix[name] = padded = torch.empty(len(entries), frames, *first.shape[1:], dtype=dtype)
             for row, entry, length in zip(padded, entries, lengths, strict=True):
                 row[:length], row[length:] = entry[name], 0

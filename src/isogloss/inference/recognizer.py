@@ -96,7 +96,8 @@ class _Batch(NamedTuple):
 class Recognizer:
     """A model and its processor at work. Results come back lazily, one for each recording, in order.
 
-    With `cache`, the encoder's frozen part is read from the feature cache, and written to it.
+    With `cache`, the encoder's frozen part is read from the feature cache, and written to it. That is done in
+    float32, unless `cache` is a store of other features. Music gets no text, which is logged if `tells_of_music`.
 
     Attributes:
         precision: What the model computes in. Unless one is given, that is its own type.
@@ -107,13 +108,15 @@ class Recognizer:
         self,
         model: IsoglossModel,
         processor: IsoglossProcessor,
-        cache: bool = False,
+        cache: bool | FeatureStore = False,
         precision: Precision | None = None,
+        tells_of_music: bool = True,
     ) -> None:
         processor.check_fits(model.config)
         self.model, self.processor = model, processor
         self.precision = precision or choose_precision(model, exact=True)
-        self._store = FeatureStore(model, processor, model.dtype, exact=True) if cache else None
+        self._store = FeatureStore(model, processor, model.dtype, exact=True) if cache is True else cache or None
+        self._tells_of_music = tells_of_music
         self.on_heard: Callable[[float], object] | None = None
 
     @property
@@ -146,7 +149,8 @@ class Recognizer:
                 yield from window
 
         for parts in _by_recording(decoded()):
-            _tell_of_music(parts)
+            if self._tells_of_music:
+                _tell_of_music(parts)
             pieces = [(part.start / SAMPLING_RATE, part.transcript) for part in parts if part.transcript is not None]
             yield replace(self._placed(join_transcripts(pieces, n_best), parts, with_weights), draft=True)
 
@@ -298,7 +302,7 @@ class Recognizer:
             longest = max(part.length for part in parts) / SAMPLING_RATE
             return partial(_on_device, pad_for_device(inputs, longest, device.type), device)
         takes = [part.take() for part in parts]
-        return lambda: {"prefix": _on_device(store.batch(takes), device)}
+        return lambda: {"prefix": _on_device(store.batch(takes, self.model.dtype), device)}
 
     def _parts(self, sources: Iterable[Source], languages: Iterable[str | None]) -> Iterator[_Part]:
         """At least one part for each source. One that fails ends with a part that holds the error."""

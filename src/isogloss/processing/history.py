@@ -23,27 +23,23 @@ class History:
     """It is saved with a model, and holds no text, name or path.
 
     Attributes:
-        trained: The speech that this model, or any that it started from, has learned.
+        trained: The transcribed speech that this model, or any that it started from, has learned.
         held_out: The dev speech of its last run.
         curve: The `epoch`, the training `loss` and the dev `cer` at each report of that run.
         record: The hash under which the computer that trained it keeps the list of its rows, for replay.
+        machine_labelled: The untranscribed speech that it has learned, with text that it wrote itself.
     """
 
     trained: Spans = field(default_factory=dict)
     held_out: Spans = field(default_factory=dict)
     curve: Sequence[Mapping[str, float]] = ()
     record: str | None = None
+    machine_labelled: Spans = field(default_factory=dict)
 
     @property
     def trained_seconds(self) -> float:
-        """The length of all the speech that it has learned."""
-        total = 0.0
-        for spans in self.trained.values():
-            reached = 0.0
-            for start, end in sorted(map(tuple, spans)):  # A segment whose boundary was moved is there twice.
-                total += max(0.0, end - max(start, reached))
-                reached = max(reached, end)
-        return total
+        """The length of all the transcribed speech that it has learned."""
+        return length_of(self.trained)
 
     @classmethod
     def load(cls, name: str | os.PathLike[str], **hub_options: Any) -> History:
@@ -58,7 +54,9 @@ class History:
     def pooled(cls, histories: Iterable[History]) -> History:
         """That of a model which starts from several."""
         histories = list(histories)
-        return cls(joined({}, *(one.trained for one in histories)), joined({}, *(one.held_out for one in histories)))
+        names = ("trained", "held_out", "machine_labelled")
+        spans: dict[str, Any] = {name: joined({}, *(getattr(one, name) for one in histories)) for name in names}
+        return cls(**spans)
 
     def save(self, folder: Path) -> None:
         """Write it, unless it is empty."""
@@ -72,6 +70,17 @@ def spans_of(clips: Iterable[tuple[Clip, float]]) -> Spans:
     for clip, seconds in clips:
         spans.setdefault(recording_of(clip), []).append(_span(clip, seconds))
     return joined({}, spans)
+
+
+def length_of(spans: Spans) -> float:
+    """The seconds that they cover."""
+    total = 0.0
+    for own in spans.values():
+        reached = 0.0
+        for start, end in sorted(map(tuple, own)):  # A segment whose boundary was moved is there twice.
+            total += max(0.0, end - max(start, reached))
+            reached = max(reached, end)
+    return total
 
 
 def joined(first: Spans, *others: Spans) -> Spans:

@@ -22,8 +22,8 @@ from isogloss.progress import with_progress
 class Example:
     """An utterance: its audio at each speed, its normalised text, its ids, its row, and its labels.
 
-    A `replayed` one is from the speech that the model learned in an earlier run. `speaker_weight` multiplies its
-    dialect loss.
+    A `replayed` one is from the speech that the model learned in an earlier run, and a `machine_labelled` one has
+    text that the model wrote. `speaker_weight` multiplies its dialect loss.
     """
 
     takes: tuple[Take, ...]
@@ -35,6 +35,7 @@ class Example:
     speaker: str | None = None
     replayed: bool = False
     speaker_weight: float = 1.0
+    machine_labelled: bool = False
 
     @property
     def seconds(self) -> float:

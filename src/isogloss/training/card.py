@@ -117,8 +117,8 @@ def write_card(
     """Write the card into the `folder` of a saved model.
 
     Beside the run's own, `settings` may have the folder or Hub name of the `parent` model that was continued, the
-    `total_speech_minutes` behind the model, and its `license`. Without a `repo_id` the model is called "my-model",
-    since a folder is a path.
+    `total_speech_minutes` and `machine_labelled_minutes` behind the model, and its `license`. Without a `repo_id` the
+    model is called "my-model", since a folder is a path.
     """
     name, languages = repo_id or "my-model", config.languages or []
     parent = settings.get("parent")
@@ -177,6 +177,11 @@ def _origins(config: IsoglossConfig, settings: Mapping[str, Any]) -> list[str]:
     if settings.get("total_speech_minutes"):
         minutes = round(settings["total_speech_minutes"], 1)
         sentences.append(f"It has learned from {minutes:,g} minutes of transcribed speech, over all its isogloss runs.")
+    if minutes := settings.get("machine_labelled_minutes"):
+        sentences.append(
+            f"It has also learned from {minutes:,g} minutes of machine-labelled speech, whose text no person wrote "
+            "or checked."
+        )
     return sentences
 
 

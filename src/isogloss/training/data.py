@@ -30,6 +30,7 @@ class TrainingData:
         earlier: What the model has learned from before.
         replay: The earlier training rows that it learns again.
         earlier_dev: The earlier dev rows that it is scored on again.
+        machine_labelled: Rows of the target whose text the model wrote. Only the weights learn from them.
     """
 
     train: Dataset
@@ -37,6 +38,7 @@ class TrainingData:
     earlier: Earlier = field(default_factory=Earlier)
     replay: Dataset = field(default_factory=lambda: as_corpus([], None))
     earlier_dev: Dataset = field(default_factory=lambda: as_corpus([], None))
+    machine_labelled: Dataset = field(default_factory=lambda: as_corpus([], None))
 
     def __len__(self) -> int:
         return len(self.train)

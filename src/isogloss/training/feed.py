@@ -44,6 +44,7 @@ class Feed:
     Attributes:
         data: The run's checked rows, once they are read.
         train: Its training examples. They are sorted, so that the order of the rows changes nothing.
+        machine_labelled: The examples that it trains on beside those, whose text the model wrote.
         dev: Its dev examples.
         stream: The streaming dataset, if that is what it trains on. Its first rows then stand for it in `train`.
         parent: The folder or Hub name of the model that the run continues.
@@ -54,6 +55,7 @@ class Feed:
     def __init__(self, model: IsoglossModel, processor: IsoglossProcessor, args: IsoglossTrainingArguments) -> None:
         self._model, self._processor, self._args = model, processor, args
         self.train: list[Example] = []
+        self.machine_labelled: list[Example] = []
         self.dev: list[Example] = []
         self.stream: IterableDataset | None = None
         self.parent = model.name_or_path or None
@@ -78,6 +80,8 @@ class Feed:
         speeds = self._args.speeds if self.stream is None else (1.0,)
         given = self._training_examples(data.train, speeds)
         self.train = with_speaker_weights([*given, *_replayed(self._training_examples(data.replay, (1.0,)))])
+        labelled = self._training_examples(data.machine_labelled, (1.0,))
+        self.machine_labelled = [replace(example, machine_labelled=True) for example in labelled]
         self.dev = [example for rows in data.devs for example in self._examples(rows)]
         self.dev += _replayed(self._examples(data.earlier_dev))
         languages = self._processor.languages
@@ -103,6 +107,11 @@ class Feed:
         self.data = TrainingData(self.data.train, self.data.devs)
         self.train = with_speaker_weights([example for example in self.train if not example.replayed])
         self.dev = [example for example in self.dev if not example.replayed]
+
+    @property
+    def drawn_from(self) -> list[Example]:
+        """All the examples that batches are drawn from."""
+        return [*self.train, *self.machine_labelled]
 
     @property
     def target_dev(self) -> list[Example]:
@@ -163,7 +172,8 @@ class Feed:
         labels, dialects = [example.labels for example in train], [example.dialect for example in train]
         model.learn_from(labels, dialects, self._processor.alphabet.space)
         trained = joined(model.history.trained, _spans(train))
-        model.history = replace(model.history, trained=trained, held_out=_spans(self.dev))
+        labelled = joined(model.history.machine_labelled, _spans(self.machine_labelled))
+        model.history = replace(model.history, trained=trained, held_out=_spans(self.dev), machine_labelled=labelled)
 
     def history(self) -> History:
         """The model's history after the run. The rows are recorded, so that a later run can replay them."""
@@ -193,6 +203,8 @@ class Feed:
         self._model.eval()
         progress = not self._args.disable_tqdm
         self.train = _readable(self.train, self._fill(self.store(), self.train, progress, on_batch))
+        if labelled := self.machine_labelled:
+            self.machine_labelled = _readable(labelled, self._fill(self.store(), labelled, progress))
         if self.dev:
             self.dev = _readable(self.dev, self._fill(self.store(exact=True), self.dev, progress))
 

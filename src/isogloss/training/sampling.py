@@ -15,10 +15,13 @@ Batch = list[tuple[int, int]]
 """(example, take) pairs."""
 
 _JITTER = 0.1  # Lengths are sorted with this much noise, so that batches differ between epochs.
-_REPLAY = 2**16  # the pool of the replayed examples, beyond any language's id
+_REPLAY, _MACHINE_LABELLED = 2**16, 2**16 + 1  # pools of examples, beyond any language's id
+_MACHINE_LABELLED_WEIGHT = 3  # its batches in an epoch, for each of the target's
 
 
 def _pool_of(example: Example) -> int:
+    if example.machine_labelled:
+        return _MACHINE_LABELLED
     return _REPLAY if example.replayed else example.language
 
 
@@ -52,7 +55,7 @@ class _Pool:
 
 class DurationSampler(Sampler[Batch]):
     """Shuffled batches, shared out among processes. An epoch has every target row, a draw from each donor, and
-    a draw from the speech that is replayed.
+    draws from the speech that is replayed and the speech that is machine-labelled.
 
     Every epoch has the same number of batches, as `Trainer` needs: those that the donors give up go to the target.
 
@@ -69,8 +72,10 @@ class DurationSampler(Sampler[Batch]):
         self._target, *self._donors = (_Pool(examples, language, args) for language in languages)
         self._args, self._progress, self._epoch = args, progress, 0
         self._most = [self._drawn(pool) for pool in self._donors]
-        self._replay = _Pool(examples, _REPLAY, args)
-        self._replayed = math.ceil(min(len(self._replay), args.replay_weight * len(self._target)))
+        self._steady: list[tuple[_Pool, int]] = []  # pools that give every epoch the same number of batches
+        for kind, weight in ((_REPLAY, args.replay_weight), (_MACHINE_LABELLED, _MACHINE_LABELLED_WEIGHT)):
+            pool = _Pool(examples, kind, args)
+            self._steady.append((pool, math.ceil(min(len(pool), weight * len(self._target)))))
 
     def _drawn(self, donor: _Pool) -> int:
         """A donor's batches in the first epoch: its part of the weight, and at most one pass."""
@@ -81,13 +86,14 @@ class DurationSampler(Sampler[Batch]):
         self._epoch = epoch
 
     def __len__(self) -> int:
-        return -(-(len(self._target) + sum(self._most) + self._replayed) // self._args.world_size)
+        batches = len(self._target) + sum(self._most) + sum(drawn for _, drawn in self._steady)
+        return -(-batches // self._args.world_size)
 
     def __iter__(self) -> Iterator[Batch]:
         args = self._args
         seed = args.seed if args.data_seed is None else args.data_seed
         kept = 1 - args.donor_fade * min(1.0, self._progress(self._epoch))
-        batches = list(islice(self._replay.batches(seed, self._epoch), self._replayed))
+        batches = [batch for pool, drawn in self._steady for batch in islice(pool.batches(seed, self._epoch), drawn)]
         for donor, most in zip(self._donors, self._most, strict=True):
             batches += islice(donor.batches(seed, self._epoch), math.ceil(most * kept))
         # Every process must take the same number of steps, so a few target batches may come twice.

@@ -29,7 +29,9 @@ from isogloss.features.store import Take
 from isogloss.kernel_caches import keep_many_kernels
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.fast import Kernels, has_int8, int8_kernels, using_kernels
+from isogloss.processing.audio import Clip
 from isogloss.processing.collator import IsoglossCollator
+from isogloss.processing.history import length_of
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
 from isogloss.processing.written import WrittenText
 from isogloss.saving import writing
@@ -87,6 +89,7 @@ class IsoglossTrainer(PublishingTrainer):
     Attributes:
         has_learned: After `train`, whether the model's output is better than blank or random.
         steps_run, epochs_run: After `train`, those of all its phases together.
+        dev_cer: After `train`, the target's greedy CER on the dev set.
         dev_scores: After `save_model`, those of the saved model.
         on_encoded: Is called with each batch of training speech that goes into the cache.
         saving_deadline: When `save_model` must stop tuning an n-gram model, on `time.monotonic`'s clock.
@@ -120,7 +123,7 @@ class IsoglossTrainer(PublishingTrainer):
         super().__init__(model, args, data_collator, train_dataset, eval_dataset, processor, **kwargs)
         for printer in (PrinterCallback, ProgressCallback):
             self.remove_callback(printer)
-        self.has_learned, self.epochs_run = False, 0.0
+        self.has_learned, self.epochs_run, self.dev_cer = False, 0.0, 0.0
         self.dev_scores: DevScores | None = None
         self.on_encoded: Callable[[list[Take]], None] | None = None
         self.saving_deadline: float | None = None
@@ -135,6 +138,11 @@ class IsoglossTrainer(PublishingTrainer):
     def recognizer(self) -> IsoglossModel:
         """The model, without any peft wrapper."""
         return unwrap_peft_model(self.model)
+
+    @property
+    def dev_clips(self) -> list[Clip]:
+        """After `train`, the target's dev speech."""
+        return [example.takes[0].clip for example in self._feed.target_dev]
 
     # Training
 
@@ -173,7 +181,8 @@ class IsoglossTrainer(PublishingTrainer):
         feed.encode(self.on_encoded)
         heard_before = self._take_stock(phases, is_first_run=not self.steps_run)
         feed.teach_the_model()
-        self._checkpoints.run = describe_run(feed.train, feed.dev, self.processing_class.alphabet, model.config, args)
+        alphabet = self.processing_class.alphabet
+        self._checkpoints.run = describe_run(feed.drawn_from, feed.dev, alphabet, model.config, args)
         self._checkpoints.run |= {"tune": tune, "continued": self._continued}
         if checkpoint is not None:
             refuse_changes(saved_run(checkpoint), self._checkpoints.run)
@@ -272,7 +281,8 @@ class IsoglossTrainer(PublishingTrainer):
         references = [example.text for example in feed.target_dev]
         heard = self._transcripts(feed.target_dev, exact=True)
         fits_its_rows = self._sample_cer(show=not feed.dev) <= _UNLEARNED_TRAINING_CER
-        self.has_learned = fits_its_rows and _cer(references, heard) <= _UNLEARNED_DEV_CER
+        self.dev_cer = _cer(references, heard)
+        self.has_learned = fits_its_rows and self.dev_cer <= _UNLEARNED_DEV_CER
         if not self.has_learned:
             logger.warning(LEARNED_NOTHING)
         elif heard_before:
@@ -315,8 +325,8 @@ class IsoglossTrainer(PublishingTrainer):
         def progress(epoch: int) -> float:
             return self._time_limit.progress_at(epoch, self.state, -(-len(sampler) // args.gradient_accumulation_steps))
 
-        sampler: DurationSampler = DurationSampler(feed.train, args, progress)
-        return CachedLoader(feed.train, feed.store(), sampler)
+        sampler: DurationSampler = DurationSampler(feed.drawn_from, args, progress)
+        return CachedLoader(feed.drawn_from, feed.store(), sampler)
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> CachedLoader:
         if isinstance(self.eval_dataset, dict) and isinstance(eval_dataset, str):
@@ -405,6 +415,7 @@ class IsoglossTrainer(PublishingTrainer):
             "parent": self._feed.parent,
             "speech_minutes": round(sum(one.seconds for one in self._feed.train if not one.replayed) / 60, 1) or None,
             "total_speech_minutes": round(self.recognizer.history.trained_seconds / 60, 1) or None,
+            "machine_labelled_minutes": round(length_of(self.recognizer.history.machine_labelled) / 60, 1),
             "steps_run": self.steps_run,
             "epochs_run": round(self.epochs_run, 1),
         }

@@ -97,7 +97,7 @@ def make_request(corpora: Any, output: str | os.PathLike[str], options: Mapping[
     for name, value in options.items():
         if name == "units" and isinstance(value, str | os.PathLike):
             options[name] = read_units(Path(value))
-        elif name in ("fuse", "markers", "text", "tier"):
+        elif name in ("fuse", "markers", "text", "tier", "untranscribed", "withheld"):
             options[name] = list(map(os.fspath, _as_list(value)))
         elif isinstance(value, os.PathLike):
             options[name] = os.fspath(value)

@@ -21,7 +21,10 @@ ADAPTER_SETTINGS = {"adapter_layers", "adapter_size", "share_adapter_sites", *FU
 # The trainer's arguments that the plan chooses unless they are given.
 PLANNED_ARGUMENTS = ("speeds", "batch_seconds", "learning_rate", "encoder_learning_rate", "int8_cache")
 # These say which data is used, and what becomes of the model.
-NOT_OF_THE_METHOD = ("corpora", "dev", "text", "output", "resume", "overwrite", "push_to_hub", "public", "include_lm")
+NOT_OF_THE_METHOD = (
+    *("corpora", "dev", "text", "untranscribed", "withheld"),
+    *("output", "resume", "overwrite", "push_to_hub", "public", "include_lm"),
+)
 # A resumed run may differ in these. Its data is compared by content.
 _NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned")
 
@@ -37,6 +40,7 @@ class TrainingRequest:
     Attributes:
         target_minutes: Train on a random part of the target's speech, drawn by the seed.
         equal_utterances: Cut every language to this many rows, or to the smallest language's.
+        withheld: Test corpora, whose audio is taken out of the untranscribed recordings.
         config: Fields of the model's config, for a new model.
         speeds, batch_seconds, learning_rate, encoder_learning_rate, int8_cache: As in `IsoglossTrainingArguments`.
         arguments: Any fields of `IsoglossTrainingArguments`.
@@ -47,6 +51,7 @@ class TrainingRequest:
     dev: Source | Sequence[Source] | None = None
     recipe: str | None = None
     text: tuple[str, ...] = ()
+    untranscribed: tuple[str, ...] = ()
     model: Literal["ctc", "joint"] | None = None
     encoder: str | None = None
     init: str | None = None
@@ -83,6 +88,7 @@ class TrainingRequest:
     device: Literal["cpu", "cuda", "mps"] | None = None
     target_minutes: float | None = None
     equal_utterances: int | None = None
+    withheld: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict)
     arguments: Mapping[str, Any] = field(default_factory=dict)
     speeds: tuple[float, ...] | None = None
@@ -147,7 +153,8 @@ class TrainingRequest:
         from isogloss.corpus import split_language
 
         dev = self.dev if isinstance(self.dev, list | tuple) else [self.dev]
-        sources = [*self.corpora, *dev, *self.text, self.encoder, self.init, *self.fuse, self.context_from]
+        data = [*self.corpora, *dev, *self.text, *self.untranscribed]
+        sources = [*data, self.encoder, self.init, *self.fuse, self.context_from]
         paths = [Path(split_language(str(source))[1]) for source in sources if isinstance(source, str | Path)]
         return [path for path in paths if path.exists()]
 

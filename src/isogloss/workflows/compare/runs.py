@@ -22,6 +22,7 @@ from isogloss.processing.audio import Clip
 from isogloss.processing.written import digest_written
 from isogloss.saving import write_json
 from isogloss.workflows.compare.study import Run, Study
+from isogloss.workflows.transcribe import gather_inputs, transcribe_corpus
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class Runner:
 
     def __init__(self, study: Study, keep_models: bool = False, device: Any = None) -> None:
         self._study, self._keep_models, self._device = study, keep_models, device
-        self._digest = cache(_digest_corpus)
+        self._digest, self._digest_sound = cache(_digest_corpus), cache(_digest_sound)
         self.test = load_corpus(study.test, split="test", **study.reading)
         self._test_digest = digest_rows(self.test, ("language",))
         for row in self.test:
@@ -122,7 +123,6 @@ class Runner:
     def _transcribe(self, run: Run) -> list[dict[str, Any]]:
         from isogloss.inference.options import DecodingOptions
         from isogloss.training.scoring import load_for_scoring
-        from isogloss.workflows.transcribe import transcribe_corpus
 
         asr = load_for_scoring(run.request.output, self._device)
         transcripts = list(transcribe_corpus(asr, self.test, DecodingOptions(**run.decoding)))
@@ -144,6 +144,8 @@ class Runner:
         reading = (tuple(request.tier or ()), request.channel)
         data = [self._digest(tuple(corpora or ()), *reading) for corpora in (request.corpora, request.dev)]  # type: ignore[arg-type]
         data += [digest_written(read_written(path, request.tier)) for path in request.text]
+        if request.untranscribed:
+            data += [self._digest_sound(request.untranscribed, *reading), self._test_digest]
         test = [self._test_digest, run.decoding] if tested and run in self._study.runs else []
         return xxhash.xxh3_128_hexdigest(json.dumps([settings, request.greedy, data, test], sort_keys=True).encode())
 
@@ -153,6 +155,10 @@ def _read(run: Run, name: str) -> dict[str, Any]:
         return json.loads((run.folder / name).read_bytes())
     except FileNotFoundError, ValueError:
         return {}
+
+
+def _digest_sound(paths: Sequence[str], tier: Sequence[str], channel: int | None) -> str:
+    return digest_rows(gather_inputs(paths, tier, channel), ("language", "split"))
 
 
 def _digest_corpus(sources: Sequence[str], tier: Sequence[str], channel: int | None) -> str | None:

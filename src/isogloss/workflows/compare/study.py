@@ -25,7 +25,7 @@ _STUDY = {
     "sources": dict[str | int, dict | None],
     "systems": dict[str | int, dict | None],
 }
-_DATA = {"train": _Paths, "donors": _Paths, "dev": _Paths, "text": _Paths, "recipe": str}
+_DATA = {**dict.fromkeys(("train", "donors", "dev", "text", "untranscribed"), _Paths), "recipe": str}
 _OWN = {"seeds": _STUDY["seeds"], "subsets": _STUDY["subsets"], "decoding": dict, "baseline": str}
 _DECODING = {
     **dict.fromkeys(("row_languages", "any_letters", "greedy"), bool),
@@ -215,7 +215,8 @@ class _Reader:
             )
         corpora = own + donors
         dev = self.corpora(settings.get("dev", [])) or None
-        options["text"] = tuple(self.corpora(settings.get("text", [])))
+        options |= {key: tuple(self.corpora(settings.get(key, []))) for key in ("text", "untranscribed")}
+        options["withheld"] = tuple(self.corpora(self._content["test"]))
         try:
             request = with_recipe(TrainingRequest(corpora, folder / "model", dev, recipe, **options))
         except IsoglossError as error:

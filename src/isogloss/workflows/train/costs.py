@@ -28,6 +28,7 @@ class Workload:
         dev_seconds: The dev speech.
         utterance_seconds: The length of the utterance that a typical second of speech is in.
         donor_seconds: The training speech in other languages.
+        untranscribed_seconds: The sound that the model is to label itself.
         replay_seconds: The earlier training speech of a continued model that is at hand.
         replay_is_cached: Whether the cache still has its features.
         cached_dev_seconds: The dev speech whose features it has.
@@ -47,6 +48,7 @@ class Workload:
     dev_seconds: float
     utterance_seconds: float = 4.0
     donor_seconds: float = 0.0
+    untranscribed_seconds: float = 0.0
     replay_seconds: float = 0.0
     replay_is_cached: bool = False
     cached_dev_seconds: float = 0.0
@@ -144,8 +146,19 @@ def estimate_costs(plan: Plan, workload: Workload, pace: Pace) -> Costs:
         epoch=heard * (pace.head + through_tuned),
         monitoring=dev_to_encode * (pace.audio + cached / pace.exact_rate) + dev * scoring,
         closing=_SAVING_SECONDS + dev * (pace.audio + pace.head + (plan.tune != "head") * whole / pace.exact_rate),
-        cache_bytes=levels * (stored + 2 * dev) * _FRAMES * encoder.hidden_size * 2 * _CACHED_STATES,
+        cache_bytes=levels * (stored + 2 * dev) * _cached_bytes(encoder),
     )
+
+
+def room_for_more(plan: Plan, workload: Workload, pace: Pace) -> float:
+    """The seconds of further speech whose features fit in the cache beside the plan's own. It is at least a minute."""
+    free_bytes = workload.cache_bytes - estimate_costs(plan, workload, pace).cache_bytes
+    return max(60.0, free_bytes / _cached_bytes(workload.encoder))
+
+
+def _cached_bytes(encoder: PreTrainedConfig) -> int:
+    """For a second of audio."""
+    return _FRAMES * encoder.hidden_size * 2 * _CACHED_STATES
 
 
 def encoder_operations(encoder: PreTrainedConfig, layers: int, utterance_seconds: float) -> float:

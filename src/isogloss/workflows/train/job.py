@@ -27,6 +27,7 @@ from isogloss.workflows.train.data import prepare_data
 from isogloss.workflows.train.long_rows import LongRows
 from isogloss.workflows.train.output_folder import OutputFolder
 from isogloss.workflows.train.run import Run
+from isogloss.workflows.train.sound import Sound
 from isogloss.workflows.train.starting_point import StartingPoint, backbone_folders
 
 logger = logging.getLogger(__name__)
@@ -66,24 +67,26 @@ def _stage(request: TrainingRequest, output: OutputFolder, started: float) -> No
     long_rows = LongRows(request, start, train)
     data, processor = prepare_data(request, start, long_rows.cut)
     texts = read_for_model(request.text, processor.alphabet, processor.normalizer, request.tier)
+    target = next(iter(processor.languages), None)
+    sound = Sound.read(request, data, start.history(), target) if request.untranscribed else None
     if request.push_to_hub and processes.is_main():  # A refusal should come before the work.
         prepare_repository(request.push_to_hub, public=request.public)
-    identity = _identify(request, data, texts)
+    identity = _identify(request, data, texts, sound)
     if output.holds(identity):
         return
     started += long_rows.download_seconds + start.download()
     if request.max_minutes is None:  # The default limit is for training on rows that are ready.
         started += long_rows.seconds_taken
     run = Run(request, start, data, processor, output, started)
-    is_staged = run.stage(cores, texts, identity)
+    is_staged = run.stage(cores, texts, sound, identity)
     if help_name := alone.borrowed_help(request, data, processor.languages):
-        is_staged |= _try_alone(run, help_name, cores, identity)
+        is_staged |= _try_alone(run, help_name, cores, sound, identity)
     if not is_staged:
         output.abandon()
         raise IsoglossError("Since the model has not learned, nothing was saved. --keep-unlearned saves it anyway.")
 
 
-def _try_alone(helped: Run, help_name: str, cores: FreeCores, identity: str) -> bool:
+def _try_alone(helped: Run, help_name: str, cores: FreeCores, sound: Sound | None, identity: str) -> bool:
     """Train the target alone too, and stage that model if it is the better one. Returns whether it has learned."""
     spent_minutes = max(processes.gather((time.monotonic() - helped.started) / 60))
     request = alone.request_alone(helped.request, helped.start, helped.output.work / "alone", spent_minutes)
@@ -95,15 +98,17 @@ def _try_alone(helped: Run, help_name: str, cores: FreeCores, identity: str) -> 
     processor = start.processor_for(data.train, helped.processor.normalizer)
     texts = read_for_model(request.text, processor.alphabet, processor.normalizer, request.tier)
     with closing(OutputFolder(request.output, [], overwrite=True, resume=False)) as output:
-        is_staged = Run(request, start, data, processor, output, time.monotonic()).stage(cores, texts, identity)
+        run = Run(request, start, data, processor, output, time.monotonic())
+        is_staged = run.stage(cores, texts, sound, identity)
         if processes.is_main():
             alone.keep_the_better(helped.output.staging, output.staging, help_name)
     return is_staged
 
 
-def _identify(request: TrainingRequest, data: TrainingData, texts: Sequence[WrittenText]) -> str:
+def _identify(request: TrainingRequest, data: TrainingData, texts: Sequence[WrittenText], sound: Sound | None) -> str:
     """One hash of a run's settings and data."""
     corpora = [data.train, *data.devs]
     digests = [digest_rows(rows, ("text", "language", "dialect"), ordered=False) for rows in corpora]
     digests += [digest_written([text]) for text in texts]
+    digests += [sound.digest] if sound else []
     return xxhash.xxh3_64_hexdigest(json.dumps([request.settings(), digests]).encode())

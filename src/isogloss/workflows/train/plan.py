@@ -15,6 +15,7 @@ _TUNINGS = {"head": "frozen", "adapters": "with adapters in {}", "lora": "with L
 _SAVED = (
     *("layers", "tune", "tuned_layers", "head_share", "context_size"),
     *("speech_minutes", "speeds", "share", "donor_minutes", "donor_weight", "replay_minutes"),
+    *("untranscribed_minutes", "self_training_share"),
     *("batch_seconds", "learning_rate", "encoder_learning_rate", "epochs", "max_steps", "max_minutes"),
     *("device", "precision", "int8_cache", "seed"),
 )
@@ -33,6 +34,8 @@ class Plan(TrainingRequest):
         share: The share of it that the time allows.
         replay_minutes: The earlier speech of a continued model that is trained on again.
         precision: What the run computes in.
+        untranscribed_minutes: The sound that the model is to label itself.
+        self_training_share: The share of the time limit that is kept for that.
     """
 
     layers: int
@@ -50,6 +53,8 @@ class Plan(TrainingRequest):
     share: float
     replay_minutes: float
     precision: str
+    untranscribed_minutes: float = 0.0
+    self_training_share: float = 0.0
 
     def __post_init__(self) -> None:
         """The request has been checked. A plan may hold what a user may not, such as both epochs and minutes."""
@@ -127,8 +132,12 @@ class Plan(TrainingRequest):
             length += f", the first {self.head_length} for the head alone"
         if self.max_minutes:
             length = f"up to {length}, within {self.max_minutes:g} minutes for the whole run"
+        sound = f"{self.untranscribed_minutes:g} untranscribed minutes, which the model then labels and learns from"
+        if self.max_minutes:
+            sound += f", in the last {self.self_training_share:.0%} of the time"
         lines = {
             "speech": speech,
+            "sound": self.untranscribed and sound,
             "donors": self.donor_weight and f"{self.donor_minutes:g} minutes, at weight {self.donor_weight:g}",
             "replay": self.replay_minutes and f"{self.replay_minutes:g} minutes that the model has learned before",
             "encoder": f"{self.encoder_name}: {self.layers} layers, {_TUNINGS[self.tune].format(reach)}",

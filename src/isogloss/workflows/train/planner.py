@@ -28,6 +28,7 @@ _MOST_EPOCHS, _MOST_CONTINUED_EPOCHS = 200, 60
 _LEAST_DONOR_SECONDS, _DONOR_MULTIPLE = 1800, 3  # Donor speech beyond both is heard too seldom to repay its encoding.
 _LEAST_REPLAY_SECONDS, _REPLAY_MULTIPLE = 300, 2  # The same, for earlier speech that a timed run must encode again.
 _SHORTEST_ROUND_MINUTES = 1.8
+_SELF_TRAINING_MULTIPLE = 0.75  # of the time that the sound would get if it were transcribed
 _HEAVIEST_DONOR_WEIGHT = 1e9  # JSON has no infinity, and this is as good.
 
 
@@ -39,9 +40,11 @@ def default_minutes(speech_seconds: float) -> float:
 def make_plan(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
     """The most ambitious plan whose features fit the cache, and whose encoding leaves enough time for training."""
     candidates = list(_candidates(request, workload, pace))
-    minutes = request.max_minutes or _default_limit(candidates, workload, pace)
+    first_share = 1 - candidates[0].self_training_share
+    limit = request.max_minutes or round(_default_limit(candidates, workload, pace) / first_share, 1)
+    minutes = first_share * limit
     if not request.is_counted:
-        candidates = [replace(plan, max_minutes=minutes) for plan in candidates]
+        candidates = [replace(plan, max_minutes=limit) for plan in candidates]
         available = 60 * minutes - workload.spent_seconds
     elif request.layers or workload.depth_is_settled or candidates[0].tune == "adapters":
         available = math.inf  # Depth and length are both settled, so the time would only cost it its speeds.
@@ -49,7 +52,9 @@ def make_plan(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
         available = 60 * minutes
     for plan in candidates:
         if _fits(plan, workload, pace, available):
-            return plan if request.is_counted else spend_spare_time(request, plan, workload, pace, available)
+            if request.is_counted or workload.untranscribed_seconds:  # Self-training can use any time that is left.
+                return plan
+            return spend_spare_time(request, plan, workload, pace, available)
     return candidates[-1] if request.is_counted else _cut_to_fit(request, candidates[-1], workload, pace, available)
 
 
@@ -133,6 +138,8 @@ def _draft(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
         speeds=_ALL_SPEEDS,
         share=1.0,
         replay_minutes=_minutes(replay_seconds),
+        untranscribed_minutes=_minutes(workload.untranscribed_seconds),
+        self_training_share=_self_training_share(workload),
         batch_seconds=batch,
         learning_rate=default_learning_rate(continued, tune),
         encoder_learning_rate=ENCODER_LEARNING_RATES.get(tune),
@@ -144,6 +151,14 @@ def _draft(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
     weight = min(request.donor_weight or IsoglossTrainingArguments.donor_weight, _HEAVIEST_DONOR_WEIGHT)
     donor_minutes = min(request.donor_minutes or math.inf, _minutes(_donor_seconds(request, workload)))
     return replace(plan, donor_minutes=donor_minutes, donor_weight=weight if workload.donor_seconds else None)
+
+
+def _self_training_share(workload: Workload) -> float:
+    """By default, learning the transcripts takes as long as it would without the untranscribed sound."""
+    if not workload.untranscribed_seconds:
+        return 0.0
+    added = _SELF_TRAINING_MULTIPLE * default_minutes(workload.untranscribed_seconds)
+    return round(added / (added + default_minutes(workload.speech_seconds)), 2)
 
 
 def _tune(request: TrainingRequest, workload: Workload) -> Tune:

@@ -31,11 +31,13 @@ from isogloss.training.processor_time import FreeCores
 from isogloss.training.subsets import by_language, seconds_of, take_equally, take_seconds, typical_seconds
 from isogloss.training.trainer import IsoglossTrainer
 from isogloss.workflows.request import TrainingRequest
-from isogloss.workflows.train.costs import Pace, Workload, estimate_costs
+from isogloss.workflows.train.costs import Pace, Workload, estimate_costs, room_for_more
 from isogloss.workflows.train.output_folder import OutputFolder
 from isogloss.workflows.train.pace import EncodingWatch, measure_pace, nominal_pace
 from isogloss.workflows.train.plan import Plan
 from isogloss.workflows.train.planner import make_plan
+from isogloss.workflows.train.self_training import SelfTraining
+from isogloss.workflows.train.sound import Sound
 from isogloss.workflows.train.starting_point import StartingPoint
 
 logger = logging.getLogger(__name__)
@@ -57,6 +59,7 @@ class Run:
     plan: Plan
     pace: Pace
     workload: Workload
+    _untranscribed_seconds: float
 
     def __init__(
         self,
@@ -70,13 +73,18 @@ class Run:
         self.request, self.start, self.data, self.processor = request, start, data, processor
         self.output, self.started = output, started
 
-    def stage(self, cores: FreeCores, texts: Sequence[WrittenText], identity: str) -> bool:
+    def stage(self, cores: FreeCores, texts: Sequence[WrittenText], sound: Sound | None, identity: str) -> bool:
         """Train, and put the model in the staging folder. Returns `False` if it is left out for not having learned."""
+        self._untranscribed_seconds = sound.seconds if sound else 0.0
         trainer = self._train(cores)
         trainer.texts = texts
+        results: dict[str, Any] = {"run": identity}
+        if sound and trainer.has_learned:
+            room = room_for_more(self.plan, self.workload, self.pace)
+            results["self_training"] = SelfTraining(trainer, sound, self.output.work, room, self._deadline()).run()
         is_kept = trainer.has_learned or self.request.keep_unlearned
         if is_kept and processes.is_main():
-            self._save(trainer, identity)
+            self._save(trainer, results)
         return is_kept
 
     def _train(self, cores: FreeCores) -> IsoglossTrainer:
@@ -110,22 +118,18 @@ class Run:
             else:
                 return trainer
 
-    def _save(self, trainer: IsoglossTrainer, identity: str) -> None:
-        """Put the model in the staging folder, scored and with its plan."""
+    def _save(self, trainer: IsoglossTrainer, results: dict[str, Any]) -> None:
+        """Put the model in the staging folder, scored, with its plan and the run's other `results`."""
         staging, model = self.output.staging, trainer.recognizer
         shutil.rmtree(staging, ignore_errors=True)
         trainer.saving_deadline = self._deadline()
         trainer.save_model(str(staging))
-        results: dict[str, Any] = {
-            "steps_run": trainer.steps_run,
-            "epochs_run": round(trainer.epochs_run, 1),
-            "dev": None,
-        }
+        results = {"steps_run": trainer.steps_run, "epochs_run": round(trainer.epochs_run, 1), "dev": None} | results
         if trainer.dev_scores is not None:
             dev = trainer.dev_scores
             accuracies = {f"{name}_accuracy": share for name, share in dev.accuracies.items()}
             results["dev"] = dev.rates() | accuracies | {"kind": dev.kind}
-        write_json(staging / PLAN_FILE, self.plan.to_dict() | results | {"run": identity})
+        write_json(staging / PLAN_FILE, self.plan.to_dict() | results)
         if not (model.config.backbone_saved or model.config.backbone_name):
             logger.info(f"The adapter is saved without its backbone, which it loads from {model.backbone_folder}.")
 
@@ -143,6 +147,7 @@ class Run:
             dev_seconds=sum(map(seconds_of, data.scored)),
             utterance_seconds=typical_seconds(data.train),
             donor_seconds=sum(map(seconds_of, donors)),
+            untranscribed_seconds=self._untranscribed_seconds,
             replay_seconds=seconds_of(data.replay),
             has_history=start.knows(self.processor.languages) and not request.forget,
             start=start.kind,
@@ -200,13 +205,14 @@ class Run:
             self.plan, self.pace = better, pace
             raise _Overrun
 
-    def _deadline(self) -> float | None:
+    def _deadline(self, share: float = 1.0) -> float | None:
+        """When that `share` of the time limit is over."""
         minutes = self.plan.max_minutes
-        return minutes and self.started + 60 * minutes * (1 - _MARGIN_SHARE)
+        return minutes and self.started + 60 * minutes * share * (1 - _MARGIN_SHARE)
 
     def _training_minutes(self) -> float | None:
         """What the time limit leaves, once saving and scoring have had theirs."""
-        deadline = self._deadline()
+        deadline = self._deadline(1 - self.plan.self_training_share)
         if deadline is None:
             return None
         closing = estimate_costs(self.plan, self.workload, self.pace).closing
