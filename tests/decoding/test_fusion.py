@@ -37,6 +37,19 @@ def test_an_unknown_word_is_priced_by_its_spelling():
     assert decode(heard("zamsa", "zamba", gap=1), lm=lm).text == "zamba"
 
 
+def test_an_unknown_word_can_be_made_dearer():
+    lm, logits = NgramModel.build(TEXT, unit="word"), heard("the cot sot", "the cot sat", gap=3.5)
+    assert decode(logits, lm=lm, unknown_cost=-6).text == "the cot sot"
+    assert decode(logits, lm=lm, unknown_cost=2).text == "the cot sat"
+
+
+def test_the_refund_favours_the_word_whose_letters_are_unusual():
+    lm = NgramModel.build(["ama", "amama", "amamama", "amamamama", "amu"], unit="word", order=1)
+    logits = heard("ama", "amu", gap=0.3)
+    assert decode(logits, lm=lm, lm_weight=1).text == "ama"
+    assert decode(logits, lm=lm, lm_weight=1, spelling_refund=0.5).text == "amu"
+
+
 @units
 def test_a_hotword_beats_the_model_that_lacks_it(unit):
     logits = heard("the cat sat", "the kat sat", gap=0.5)

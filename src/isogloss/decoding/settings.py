@@ -31,6 +31,9 @@ class SearchSettings:
         lm_weight: Multiplies the n-gram model's log-probability and the two bonuses that offset it.
         word_bonus: Added to that log-probability for each word, or the model would favour fewer words.
         letter_bonus: The same for each symbol other than the space. Unset, it is what a letter usually costs.
+        unknown_cost: Taken from it for each word that a word model lacks.
+        spelling_refund: The share of the cost of each run of three letters that a word model gives back, because the
+            speech model has learned those runs too.
         hotword_weight: Added for each letter of a recognised hotword beyond its first two. A hotword that the
             n-gram model already expects earns less, and the more so the longer the list is.
         hotword_reach: With hotwords, a symbol whose log-probability is below minus this costs steeply more. Hotwords
@@ -45,12 +48,14 @@ class SearchSettings:
     letter_bonus: float | None = None
     hotword_weight: float = DEFAULT_HOTWORD_WEIGHT
     hotword_reach: float = 6.0
+    unknown_cost: float = 0.0
+    spelling_refund: float = 0.0
 
     def __post_init__(self) -> None:
         check_search_size(self.beam_width)
-        for name in ("beam_margin", "lm_weight", "hotword_weight", "hotword_reach"):
+        for name in ("beam_margin", "lm_weight", "hotword_weight", "hotword_reach", "spelling_refund"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise IsoglossError(f"{name} must be a finite number, 0 or more, not {getattr(self, name)}.")
-        for name in ("word_bonus", "letter_bonus"):
+        for name in ("word_bonus", "letter_bonus", "unknown_cost"):
             if not math.isfinite(getattr(self, name) or 0):
                 raise IsoglossError(f"{name} must be a finite number, not {getattr(self, name)}.")

@@ -28,6 +28,8 @@ Point = tuple[float, ...]
 """The n-gram weight, the letter bonus and the word bonus."""
 
 _STRIDES = ((0.25, 1.0, 1.5), (0.125, 0.5, 0.75))  # exact in binary, so that a point reached twice is recognised
+# A few minutes of dev speech cannot settle more than three weights. These two did best in three languages.
+_FOR_WORDS = SearchSettings(unknown_cost=2.0, spelling_refund=0.5)
 _LEAST_GAIN = 0.01  # relative; the best of dozens of trials wins by less than this through luck
 _CER_TOLERANCE = 0.02  # relative
 _FEWEST_UTTERANCES = 20  # A smaller dev set cannot overrule earlier settings.
@@ -200,13 +202,14 @@ class _Tuner:
 
     def climb(self, blend: Blend) -> None:
         """Move one weight at a time while the errors fall, in long strides and then in short ones."""
+        fixed = _FOR_WORDS if blend.lm.unit == "word" else SearchSettings()
 
         @cache
         def cost(point: Point) -> float:
             weight, letter, word = point
             if weight <= 0 or self.out_of_time():
                 return math.inf
-            return self.trial(blend, SearchSettings(lm_weight=weight, letter_bonus=letter, word_bonus=word)).errors.cost
+            return self.trial(blend, replace(fixed, lm_weight=weight, letter_bonus=letter, word_bonus=word)).errors.cost
 
         point: Point = (0.75, round(2 * self._fusion(blend.lm).letter_cost) / 2, 1.0)
         for strides in _STRIDES:

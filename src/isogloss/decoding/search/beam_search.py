@@ -24,6 +24,9 @@ _ALTERNATIVES_MARGIN = 20.0
 _STEEPNESS = 5.0
 """The extra cost of each nat beyond `SearchSettings.hotword_reach`."""
 
+_REFUND_GAIN = 2.0
+"""The most, in nats, by which a letter's refund is expected to beat what the word model charges for it."""
+
 _CONTEXT_GAIN = 5.0
 """The most, in nats, by which a word in its context is expected to beat its 1-gram estimate."""
 
@@ -38,17 +41,18 @@ class BeamSearch:
     def __init__(
         self, alphabet: Alphabet, settings: SearchSettings, fusion: Fusion, hotwords: Sequence[Hotword] = ()
     ) -> None:
-        self._fusion = fusion
+        self._fusion = fusion = fusion.with_unknown_cost(float(settings.unknown_cost))
         weights = hotword_weights(hotwords, alphabet, fusion, settings.hotword_weight)
         self._graph = build_hotword_graph(hotwords, alphabet, weights)
         self._reach = settings.hotword_reach if self._graph.gains.any() else None
         self._may_be_ordinary = fusion.mode == NO_MODEL and len(hotwords) >= LONG_LIST
         weight = 0.0 if fusion.mode == NO_MODEL else float(settings.lm_weight)
         letter_bonus = fusion.letter_cost if settings.letter_bonus is None else settings.letter_bonus
-        self._weights = Weights(weight, weight * settings.word_bonus, weight * letter_bonus)
+        refund = weight * settings.spelling_refund if fusion.mode == BY_WORD else 0.0
+        self._weights = Weights(weight, weight * settings.word_bonus, weight * letter_bonus, refund)
         self.phrase_scorer = PhraseScorer(alphabet, fusion, self._weights) if weight else None
 
-        self._gains = self._graph.gains + self._weights.letter
+        self._gains = self._graph.gains + self._weights.letter + _REFUND_GAIN * refund
         margin = settings.beam_margin + _LM_MARGIN * self._weights.lm + (self._reach or 0) + max(0, self._gains.max())
         self._gains[[not symbol for symbol in alphabet.symbols]] = -np.inf
         if alphabet.space is not None:

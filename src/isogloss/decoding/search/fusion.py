@@ -22,6 +22,8 @@ NO_MODEL, BY_CHARACTER, BY_WORD = range(3)
 _SEPARATORS = (SPACE, "▁", "|", "_", "$", "#")  # what character models put between words
 _SPELLING_ORDER = 5
 _SPELLING_SAMPLE = 50_000  # words
+_HEARD_ORDER, _HEARD_SAMPLE = 3, 5_000  # letters, and words
+_UNKNOWN_AGAIN = math.log(0.5)
 _UNKNOWN_SHARE = (0.01, 0.5)
 _SAVED_BY_CONTEXT = 1.2  # nats a letter
 
@@ -37,6 +39,10 @@ class Fusion(NamedTuple):
         lexicon: A trie of its words in symbol ids. A node's score is the best 1-gram score below it.
         word_ids: For each node of the lexicon, the word that ends there, or `UNKNOWN`.
         unknown_share: The log-probability that a word is unknown, without context.
+        unknown_again: The same after an unknown word. They come in runs, as names do, and charging each in full
+            would pay the search to glue them into one.
+        heard_letters: Beside a word model, a model of short runs of letters in its text. It stands for what the
+            speech model has learned of the spelling by itself.
         letter_cost: About what the model charges for a letter.
     """
 
@@ -47,13 +53,20 @@ class Fusion(NamedTuple):
     lexicon: np.ndarray
     word_ids: np.ndarray
     unknown_share: float
+    unknown_again: float
+    heard_letters: np.ndarray
     letter_cost: float
+
+    def with_unknown_cost(self, nats: float) -> Fusion:
+        """The same model, in which each unknown word costs that much more."""
+        return self._replace(unknown_share=self.unknown_share - nats, unknown_again=self.unknown_again - nats)
 
 
 def build_fusion(lm: NgramModel | None, alphabet: Alphabet, normalize: Callable[[str], str]) -> Fusion:
     """Fit `lm` to `alphabet`. Tokens in another case or Unicode form are matched through `normalize`."""
     empty = trie_of([])[0]
-    unused = Fusion(NO_MODEL, empty, _padded([[]] * len(alphabet)), empty, empty, np.zeros(1, np.int32), 0.0, 0.0)
+    no_spellings = _padded([[]] * len(alphabet))
+    unused = Fusion(NO_MODEL, empty, no_spellings, empty, empty, np.zeros(1, np.int32), 0.0, 0.0, empty, 0.0)
     if lm is None:
         return unused
     if lm.unit == "character":
@@ -108,14 +121,22 @@ def _word_fusion(lm: NgramModel, alphabet: Alphabet, normalize: Callable[[str], 
     freed = len(lm.vocabulary) * math.exp(lm.nodes["score"][1 + UNKNOWN])
     share = math.log(np.clip(freed, *_UNKNOWN_SHARE))
     spellings = _padded([[len(RESERVED) + symbol] for symbol in range(len(alphabet))])
-    letters = _spelling_model(spelled, len(alphabet))
-    return Fusion(BY_WORD, letters, spellings, lm.nodes, lexicon, word_ids, share, _cost(letters))
+    letters = _spelling_model(spelled[:: 1 + len(spelled) // _SPELLING_SAMPLE], len(alphabet), _SPELLING_ORDER)
+    running_text = [spelled[place] for place in _by_frequency(lm.nodes["score"][1 + tokens])]
+    heard = _spelling_model(running_text, len(alphabet), _HEARD_ORDER)
+    unknown = (share, _UNKNOWN_AGAIN)
+    return Fusion(BY_WORD, letters, spellings, lm.nodes, lexicon, word_ids, *unknown, heard, _cost(letters))
 
 
-def _spelling_model(words: Sequence[Sequence[int]], symbols: int) -> np.ndarray:
-    sample = words[:: 1 + len(words) // _SPELLING_SAMPLE]
-    tokens = chain.from_iterable((START, *(len(RESERVED) + symbol for symbol in word), END) for word in sample)
-    return estimate(np.fromiter(tokens, np.int32), len(RESERVED) + symbols, _SPELLING_ORDER)
+def _by_frequency(scores: np.ndarray) -> list[int]:
+    """The places of words with these log-probabilities, each about as often as a text would have it."""
+    reached = np.cumsum(np.exp(scores.astype(float)))
+    return np.searchsorted(reached, np.linspace(0, reached[-1], _HEARD_SAMPLE, endpoint=False)).tolist()
+
+
+def _spelling_model(words: Sequence[Sequence[int]], symbols: int, order: int) -> np.ndarray:
+    tokens = chain.from_iterable((START, *(len(RESERVED) + symbol for symbol in word), END) for word in words)
+    return estimate(np.fromiter(tokens, np.int32), len(RESERVED) + symbols, order)
 
 
 def _cost(letters: np.ndarray) -> float:

@@ -302,6 +302,7 @@ def _count_alike(beam: np.ndarray, candidate: np.record) -> int:
             count += (
                 other.hotword_node == candidate.hotword_node
                 and other.letter_node == candidate.letter_node
+                and other.heard_node == candidate.heard_node
                 and other.word_node == candidate.word_node
             )
     return count

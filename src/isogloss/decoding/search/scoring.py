@@ -1,13 +1,12 @@
 """What hotwords and the n-gram model add to a hypothesis's score as it grows. Compiled."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from isogloss.decoding.automaton import ABSENT, ROOT, child, kernel, step
 from isogloss.decoding.hotwords.graph import BOUNDARY, HotwordGraph
-from isogloss.decoding.ngram.kneser_ney import END, START, UNKNOWN
+from isogloss.decoding.ngram.kneser_ney import END, RESERVED, START, UNKNOWN
 from isogloss.decoding.search.fusion import BY_CHARACTER, BY_WORD, NO_MODEL, Fusion
 
 CONTEXT = [
@@ -17,6 +16,7 @@ CONTEXT = [
     ("estimate", np.float64),  # word models: what `bonus` holds for the current word until it ends, unweighted
     ("hotword_node", np.int32),
     ("letter_node", np.int32),
+    ("heard_node", np.int32),
     ("word_node", np.int32),
     ("lexicon_node", np.int32),
 ]
@@ -25,16 +25,18 @@ CONTEXT = [
 RECORD = np.dtype(CONTEXT, align=True)
 """Those fields alone, for scoring a text outside a search."""
 
-_UNKNOWN_AGAIN = math.log(0.5)
+_FIRST_LETTER = len(RESERVED)  # the token of symbol 0 in a model of spelling
+_MOST_REFUND = 6.0  # nats, for one letter
 _RAREST_LETTER = -20.0  # a file may give `<unk>` no probability, but a letter that it lacks must stay possible
 
 
 class Weights(NamedTuple):
-    """The n-gram weight, and the word and letter bonuses already multiplied by it."""
+    """The n-gram weight, and the word bonus, the letter bonus and the spelling refund already multiplied by it."""
 
     lm: float
     word: float
     letter: float
+    refund: float = 0.0
 
 
 @kernel
@@ -42,6 +44,7 @@ def begin(hypothesis: np.record, graph: HotwordGraph, fusion: Fusion) -> None:
     """Set up a zeroed hypothesis as the empty text."""
     hypothesis.hotword_node = step(graph.nodes, np.int32(ROOT), np.int32(BOUNDARY))[1]
     hypothesis.letter_node = step(fusion.letters, np.int32(ROOT), np.int32(START))[1]
+    hypothesis.heard_node = step(fusion.heard_letters, np.int32(ROOT), np.int32(START))[1]
     hypothesis.word_node = step(fusion.words, np.int32(ROOT), np.int32(START))[1]
 
 
@@ -49,7 +52,7 @@ def begin(hypothesis: np.record, graph: HotwordGraph, fusion: Fusion) -> None:
 def begin_without_context(hypothesis: np.record, space: int, fusion: Fusion) -> None:
     """Set up a zeroed hypothesis as following an unknown text, which ends in `space` unless that is `ABSENT`."""
     if fusion.mode == BY_WORD:
-        hypothesis.letter_node = 1 + START
+        hypothesis.letter_node = hypothesis.heard_node = 1 + START
     elif space != ABSENT:
         _spell(hypothesis, space, fusion)
 
@@ -67,6 +70,7 @@ def add_letter(hypothesis: np.record, symbol: int, graph: HotwordGraph, fusion: 
     score = _spell(hypothesis, symbol, fusion)
     if fusion.mode == BY_WORD:
         score = _revise_estimate(hypothesis, symbol, score, fusion)
+        _refund(hypothesis, np.int32(_FIRST_LETTER + symbol), fusion, weights)
     hypothesis.bonus += weights.lm * score + weights.letter
 
 
@@ -130,9 +134,16 @@ def _revise_estimate(hypothesis: np.record, symbol: int, spelling: float, fusion
 
 
 @kernel
+def _refund(hypothesis: np.record, token: int, fusion: Fusion, weights: Weights) -> None:
+    """The speech model has already charged for an unusual run of letters, so the word model must not do so again."""
+    if weights.refund:
+        score, hypothesis.heard_node = step(fusion.heard_letters, hypothesis.heard_node, token)
+        hypothesis.bonus += weights.refund * (min(-score, _MOST_REFUND) - fusion.letter_cost)
+
+
+@kernel
 def _unknown_share(hypothesis: np.record, fusion: Fusion) -> float:
-    """Unknown words come in runs, as names do. Charging each in full would pay the search to glue them into one."""
-    return _UNKNOWN_AGAIN if hypothesis.word_node == 1 + UNKNOWN else fusion.unknown_share
+    return fusion.unknown_again if hypothesis.word_node == 1 + UNKNOWN else fusion.unknown_share
 
 
 @kernel
@@ -147,5 +158,7 @@ def _end_word(hypothesis: np.record, graph: HotwordGraph, fusion: Fusion, weight
         score += _unknown_share(hypothesis, fusion) - fusion.words[1 + UNKNOWN].score
         score += hypothesis.spelling + step(fusion.letters, hypothesis.letter_node, np.int32(END))[0]
     hypothesis.bonus += weights.lm * (score - hypothesis.estimate)
+    _refund(hypothesis, np.int32(END), fusion, weights)
+    hypothesis.heard_node = 1 + START
     hypothesis.spelling = hypothesis.estimate = 0.0
     hypothesis.word_node, hypothesis.lexicon_node, hypothesis.letter_node = node, ROOT, 1 + START
