@@ -409,9 +409,10 @@ class IsoglossTrainer(PublishingTrainer):
 
     def card_settings(self) -> dict[str, Any]:
         names = ("batch_seconds", "speeds", "learning_rate", "encoder_learning_rate", "weight_decay", "seed")
-        settings = {name: getattr(self.args, name) for name in names} | self._checkpoints.run
-        return {name: settings[name] for name in names} | {
-            "tune": settings.get("tune", self.recognizer.config.tune),
+        run = self._checkpoints.run
+        settled = {name: run[name] for name in names if name in run and name in self.args.unset}
+        return {name: settled.get(name, getattr(self.args, name)) for name in names} | {
+            "tune": run.get("tune", self.recognizer.config.tune),
             "parent": self._feed.parent,
             "speech_minutes": round(sum(one.seconds for one in self._feed.train if not one.replayed) / 60, 1) or None,
             "total_speech_minutes": round(self.recognizer.history.trained_seconds / 60, 1) or None,

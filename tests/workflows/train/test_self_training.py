@@ -46,7 +46,7 @@ def test_the_network_learns_what_the_ngram_model_corrects(train, train_csv, tmp_
     assert second["dev_cer_before"] == first["dev_cer"]
     assert first["kept"] and plan["dev"]["cer"] < 0.7 * first["dev_cer_before"]
     card = (tmp_path / "model" / "README.md").read_text()
-    assert "minutes of machine-labelled speech" in card
+    assert "minutes of machine-labelled speech" in card and "| Peak learning rate | 0.008 |" in card
     history = History.load(tmp_path / "model")
     assert len(history.trained) == len(read_table(train_csv)) and len(history.machine_labelled) > 20
 
@@ -85,3 +85,18 @@ def test_a_timed_run_with_a_donor_keeps_time_for_it(train, train_csv, donor_csv,
     plan = train([train_csv, donor_csv], epochs=None, tune="head", keep_donors=True)
     assert plan["max_minutes"] * (1 - plan["self_training_share"]) == pytest.approx(10, abs=0.1)
     assert plan["self_training"][0]["heard_minutes"] > 0.5
+
+
+def test_a_joint_model_learns_from_speech_without_dialects(train, dialects_csv, monkeypatch):
+    losses, step = [], isogloss.IsoglossTrainer.training_step
+
+    def watched(trainer, model, inputs, *arguments):
+        loss = step(trainer, model, inputs, *arguments)
+        if (inputs["dialect_ids"] < 0).all():
+            losses.append(loss)
+        return loss
+
+    monkeypatch.setattr(isogloss.IsoglossTrainer, "training_step", watched)
+    small = dict.fromkeys(("conformer_feed_forward", "decoder_feed_forward", "feedback_feed_forward"), 48)
+    train(dialects_csv, model="joint", config=small, epochs=5)
+    assert losses and all(loss.isfinite() for loss in losses)

@@ -102,12 +102,12 @@ def _transcribed_rows(request: TrainingRequest, data: TrainingData) -> Iterator[
     """The run's own rows, and all that its corpora set aside, even those that it could not use."""
     for corpus in (data.train, *data.devs):
         yield from corpus
-    reading: dict[str, Any] = {"tier": request.tier, "split": "all", "keep_drafts": True, "inventory": []}
-    yield from (row for row in load_corpus(request.corpora, **reading) if row.get("split") in _SET_ASIDE)
+    reading: dict[str, Any] = {"tier": request.tier, "keep_drafts": True, "inventory": []}
+    yield from (row for row in load_corpus(request.corpora, split="all", **reading) if row.get("split") in _SET_ASIDE)
     if request.dev is not None:
-        yield from (row for row in load_corpus(request.dev, **reading) if row.get("split") != "train")
+        yield from (row for row in load_corpus(request.dev, split="all", **reading) if row.get("split") != "train")
     if request.withheld:
-        yield from load_corpus(request.withheld, **reading | {"split": "test"})
+        yield from load_corpus(request.withheld, split="test", **reading)
 
 
 def _is_barred(row: dict[str, Any], target: str | None) -> bool:
