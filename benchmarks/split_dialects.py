@@ -2,7 +2,7 @@
 
     python benchmarks/split_dialects.py TABLE... -o FOLDER
 
-From train.csv it writes South-train.csv and so on. Each row's language is then its dialect.
+From train.csv it writes South/train.csv and so on. Each row's language is then its dialect.
 """
 
 import argparse
@@ -16,13 +16,13 @@ def main() -> None:
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("-o", dest="folder", type=Path, required=True)
     arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
     for table in arguments.tables:
         rows = pd.read_csv(table, dtype=str, keep_default_na=False)
         rows["audio"] = [(table.parent / audio).absolute() for audio in rows["audio"]]
         rows["language"] = rows.pop("dialect")
         for dialect, own in rows.groupby("language"):
-            own.to_csv(arguments.folder / f"{dialect}-{table.name}", index=False)
+            (arguments.folder / dialect).mkdir(parents=True, exist_ok=True)
+            own.to_csv(arguments.folder / dialect / table.name, index=False)
 
 
 if __name__ == "__main__":

@@ -218,6 +218,13 @@ def test_a_study_is_accepted(run, study, dev_csv, tmp_path):
     assert (result.status, result.out) == (0, "No run is finished.\n"), result.err
 
 
+def test_split_dialects(dialects_csv, tmp_path):
+    benchmark("split_dialects", dialects_csv, "-o", tmp_path)
+    rows = read_table(tmp_path / "South" / dialects_csv.name)
+    assert {row["language"] for row in rows} == {"South"}
+    assert [row["audio"] for row in rows] == [one["audio"] for one in read_table(dialects_csv)[-len(rows) :]]
+
+
 def test_training(checkpoint, train_csv, dev_csv, quick_recipe, tmp_path):
     options = ["--encoder", checkpoint("tones"), "--recipe", quick_recipe, "--layers", 1, "--epochs", 20]
     [row] = table(benchmark("training", train_csv, dev_csv, dev_csv, "-o", tmp_path, *options))
