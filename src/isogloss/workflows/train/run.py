@@ -116,6 +116,7 @@ class Run:
             except _Overrun:
                 logger.info(f"Encoding is slower than it was, so the run is planned again.\n{self.plan.describe()}")
             else:
+                trainer.on_encoded = None  # Whatever is encoded from now on, this plan stands.
                 return trainer
 
     def _save(self, trainer: IsoglossTrainer, results: dict[str, Any]) -> None:
