@@ -60,7 +60,7 @@ def _count_listed(
     records: np.ndarray, path: np.ndarray, limits: Limits, graph: HotwordGraph, fusion: Fusion
 ) -> tuple[int, int]:
     """How many words of `path` complete a hotword, and how many it has. `records` holds one zeroed record."""
-    text, weights = records[0], Weights(0.0, 0.0, 0.0)
+    text, weights = records[0], Weights(0.0, 0.0, 0.0, 0.0)
     begin(text, graph, fusion)
     listed, words, in_word = 0, 0, False
     for frame in range(len(path) + 1):

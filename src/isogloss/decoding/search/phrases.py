@@ -11,7 +11,7 @@ from isogloss.decoding.search.fusion import Fusion
 from isogloss.decoding.search.scoring import RECORD, Weights, add_letter, add_space, begin_without_context
 from isogloss.processing.alphabet import Alphabet
 
-_UNWEIGHTED = Weights(lm=1.0, word=0.0, letter=0.0)
+_UNWEIGHTED = Weights(lm=1.0, word=0.0, letter=0.0, refund=0.0)
 
 
 class PhraseScorer:

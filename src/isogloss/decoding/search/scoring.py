@@ -36,7 +36,7 @@ class Weights(NamedTuple):
     lm: float
     word: float
     letter: float
-    refund: float = 0.0
+    refund: float
 
 
 @kernel
