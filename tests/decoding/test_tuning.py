@@ -1,8 +1,10 @@
 import time
 
+import numpy as np
 import pytest
 from decoding.planted import FRAME, LATIN, heard
 
+from isogloss.decoding import tuning
 from isogloss.decoding.decoder import Decoder
 from isogloss.decoding.ngram import NgramModel
 from isogloss.decoding.settings import SearchSettings
@@ -32,6 +34,16 @@ def test_a_written_text_is_kept_where_it_decodes_better(start):
     sentences = sentences if start == "text" else []
     tuned = tune_lm(sentences, logits, references, LATIN, Normalizer(), texts=texts, earlier=earlier)
     assert tuned.error == 0 and [text.name for text in tuned.texts] == ["story"]
+
+
+@pytest.mark.parametrize(("utterances", "unit"), [(1, "word"), (12, "character")])
+def test_a_character_model_must_beat_a_word_model_by_more_than_luck(utterances, unit, monkeypatch):
+    def climb(tuner, blend):
+        edits = np.array([blend.lm.unit == "word"] * utterances + [0] * (40 - utterances), dtype=int)
+        tuner.trials.append(tuning._Trial(blend, SearchSettings(), tuning._Errors(edits.mean() / 9, 0.0, edits)))
+
+    monkeypatch.setattr(tuning._Tuner, "climb", climb)
+    assert tune_lm(TEXT, DOUBTFUL, REFERENCES, LATIN, Normalizer()).lm.unit == unit
 
 
 def test_no_model_where_greedy_is_not_beaten():

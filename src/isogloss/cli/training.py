@@ -74,7 +74,7 @@ def train(
     epochs: Annotated[int | None, Option(metavar="N", help="A reproducible length, in passes over the speech.")] = None,
     max_steps: Annotated[int | None, Option(metavar="N", help="A reproducible length, in steps.")] = None,
     seed: Annotated[int, Option(metavar="S", help="For the first weights, the batches and the masks.")] = 0,
-    greedy: Annotated[bool, Option("--greedy", help="Do not give the model an n-gram model.")] = False,
+    greedy: Annotated[bool, Option("--greedy", help="Do not give the model a speller or an n-gram model.")] = False,
     keep_unlearned: Annotated[
         bool, Option("--keep-unlearned", help="Save the model even if it has learned nothing.")
     ] = False,

@@ -14,7 +14,16 @@ from isogloss.configuration.families import Family, convolutions, count_frames, 
 from isogloss.errors import IsoglossError
 from isogloss.hub import Shareable
 
-_ADAPTER_SIZES = ("adapter_size", "num_adapters")
+_SIZES = (
+    "vocab_size",
+    "context_size",
+    "context_kernel",
+    "speller_size",
+    "time_mask_length",
+    "lora_rank",
+    "adapter_size",
+    "num_adapters",
+)
 _DERIVED = (
     "encoder_",
     "backbone_",
@@ -27,6 +36,7 @@ _DERIVED = (
     "dialects",
     "dialect_counts",
     "subwords",
+    "speller_layers",
     "format_",
 )
 
@@ -54,6 +64,8 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         context_size: Their width.
         context_kernel: Their kernel, in steps of two frames.
         middle_loss_weight: The share of the training loss that is taken halfway through the context layers.
+        speller_layers: The blocks of the speller, which corrects the CTC head's letters. `IsoglossTrainer` sets it.
+        speller_size: Their width.
         dropout: Dropout inside the adapters and the context layers, and before the CTC head.
         mix_dropout: Dropout on the mix.
         channel_mask_prob: The share of the mix's channels that is silenced for a whole training utterance.
@@ -82,7 +94,13 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
 
     model_type = "isogloss"
     sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(AutoConfig, model_type="wav2vec2-bert")}
-    keys_to_ignore_at_inference: ClassVar = ["lengths", "language_probabilities", "fusion_weights", "hidden_states"]
+    keys_to_ignore_at_inference: ClassVar = [
+        "lengths",
+        "language_probabilities",
+        "fusion_weights",
+        "hidden_states",
+        "heard_logits",
+    ]
     mixed_depths: ClassVar[tuple[float, ...]] = (1 / 3, 2 / 3, 1)
 
     encoder_config: PreTrainedConfig | dict | None = None  # Checking the other order prints the config, slowly.
@@ -100,6 +118,8 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
     context_size: int = 192
     context_kernel: int = 5
     middle_loss_weight: float | int = 0.3
+    speller_layers: int = 0
+    speller_size: int = 96
     dropout: float | int = 0.2
     mix_dropout: float | int = 0.2
     channel_mask_prob: float | int = 0.15
@@ -144,7 +164,7 @@ class IsoglossConfig(Shareable, PreTrainedConfig):
         check_choice("ctc_loss_reduction", self.ctc_loss_reduction, ("mean", "sum"))
         self.check_shares("middle_loss_weight", "dropout", "mix_dropout", "layerdrop")
         self.check_shares("channel_mask_prob", "time_mask_prob")
-        for name in ("vocab_size", "context_size", "context_kernel", "time_mask_length", "lora_rank", *_ADAPTER_SIZES):
+        for name in _SIZES:
             if getattr(self, name) < 1:
                 raise IsoglossError(f"{name} must be at least 1, not {getattr(self, name)}.")
         if not 0 <= self.blank < self.vocab_size:

@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -43,6 +43,7 @@ class Decoder:
         alphabet: The meaning of the logits' columns.
         normalizer: Brings hotwords and the n-gram model's tokens to the alphabet's spelling.
         lm: A word or character n-gram model.
+        speller: Corrects an utterance's logits, unless there is an n-gram model to do that.
         settings: The search's width and weights.
         hotwords: Phrases to favour, or a mapping from each to a multiple of `settings.hotword_weight`.
         pronunciations: Also puts hotwords in place of recognised words that sound like them.
@@ -58,6 +59,7 @@ class Decoder:
         normalizer: Normalizer,
         *,
         lm: NgramModel | None = None,
+        speller: Callable[[np.ndarray], np.ndarray] | None = None,
         settings: SearchSettings = SearchSettings(),  # noqa: B008 (it is frozen)
         hotwords: Iterable[str] | Mapping[str, float] | None = None,
         pronunciations: PronunciationMatrix | None = None,
@@ -67,7 +69,7 @@ class Decoder:
         threads: int | None = None,
     ) -> None:
         self.alphabet, self.lm, self.settings = alphabet, lm, settings
-        self._threads = threads
+        self._threads, self._speller = threads, speller if lm is None else None
         self.evidence_kind: Kind = "sound" if lm is None else "search"
         self.calibration = None
         if calibrations is not None:
@@ -130,6 +132,8 @@ class Decoder:
         return self._weigh(paths[0][0], log_probs)
 
     def _find_paths(self, logits: np.ndarray, n_best: int) -> tuple[_Paths, np.ndarray]:
+        if self._speller is not None:
+            logits = self._speller(logits)
         log_probs = log_probabilities(without_columns(logits, self._barred), self.alphabet)
         if self._search is None or (self._greedy and n_best == 1):
             return [greedy_search(log_probs)], log_probs

@@ -134,11 +134,18 @@ def _choose(tuner: _Tuner, sentences: list[str], texts: Sequence[WrittenText]) -
     ]
     if not winners:
         return None
-    best = min(winners, key=lambda trial: trial.errors.cost)
+    best = _best_of(winners)
     lm, used = best.blend
     if len(unseen) < len(sentences) and not used:
         lm = NgramModel.build(sentences, unit=lm.unit)
     return Tuned(lm, best.settings, best.errors.main, greedy.main, used)
+
+
+def _best_of(trials: Sequence[_Trial]) -> _Trial:
+    """Word models usually win by several points, so one of characters must beat them by more than luck."""
+    ranked = sorted(trials, key=lambda trial: trial.errors.cost)
+    of_words = next((trial for trial in ranked if trial.blend.lm.unit == "word"), ranked[0])
+    return ranked[0] if ranked[0].errors.clearly_below(of_words.errors) else of_words
 
 
 def _blends(lm: NgramModel, texts: Sequence[WrittenText], references: Sequence[str]) -> list[Blend]:

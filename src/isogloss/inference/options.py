@@ -166,16 +166,18 @@ class DecoderFactory:
         matrix = options.pronunciations
         if isinstance(matrix, str | os.PathLike):
             matrix = self._load_matrix(os.fspath(matrix), _version(Path(matrix, MATRIX_SETTINGS_FILE)))
-        key = (lm, settings, options.hotwords, options.any_letters, matrix)
+        key = (lm, settings, options.hotwords, options.any_letters, matrix, self._model.speller)
         last_key, decoder = self._last.get(language, (None, None))  # Read once: another thread may replace it.
         if decoder is None or last_key != key:
             alphabet, hotwords = self._processor.alphabet, options.hotwords
             assert not isinstance(hotwords, os.PathLike)  # DecodingOptions has read the file.
             held = self._model.conditioning is not None and not options.any_letters
+            speller = None if language else self._model.speller
             decoder = Decoder(
                 alphabet,
                 self._processor.normalizer,
                 lm=lm,
+                speller=speller and speller.respell,
                 settings=settings,
                 hotwords=hotwords,
                 pronunciations=matrix,

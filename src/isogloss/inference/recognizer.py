@@ -283,7 +283,8 @@ class Recognizer:
     def _hear(self, parts: list[_Part], inputs: Any, with_weights: bool, search: BatchSearch | None) -> None:
         with torch.inference_mode(), self.precision.applied():
             given = torch.tensor([part.given for part in parts], device=self.model.device)
-            output = self.model(**inputs(), language_ids=given, output_fusion_weights=with_weights)
+            # The speller is left to the decoder. Alignment and n-gram models need the letters as they were heard.
+            output = self.model(**inputs(), language_ids=given, output_fusion_weights=with_weights, use_speller=False)
             for row, (part, length) in enumerate(zip(parts, output.lengths.tolist(), strict=True)):
                 part.logits = _array(output.logits[row, :length])
                 for name in output.keys() & {"language_probabilities", "dialect_probabilities"}:

@@ -21,7 +21,8 @@ from isogloss.modeling.context import BranchOutput, ContextLayers, LayerMix
 from isogloss.modeling.encoder import CONVOLUTIONS, EMBEDDING, INPUT, encoder_class
 from isogloss.modeling.language import PREDICT, LanguageConditioning
 from isogloss.modeling.loading import Name
-from isogloss.modeling.operations import Dropout, frame_mask, grow, mask_time, standardize
+from isogloss.modeling.operations import Dropout, certain_blank, frame_mask, grow, mask_time, standardize
+from isogloss.modeling.speller import Speller
 from isogloss.modeling.tuning import add_lora, merge_lora, trained_modules
 from isogloss.processing.alphabet import UNSPELLED
 from isogloss.processing.columns import CORPUS_COLUMNS, find_label
@@ -94,11 +95,13 @@ class IsoglossModel(Shareable, PreTrainedModel):
     context: ContextLayers | None
     lm_head: nn.Linear
     conditioning: LanguageConditioning | None
+    speller: Speller | None
 
     def __init__(self, config: IsoglossConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         self.main_input_name = config.family.input_name
         self.encoder = encoder_class(config.encoder)(config.encoder, encoder)
+        self.speller = None
         self.build_head(config)
         if hasattr(self, "lm_head"):
             classes = {"AutoConfig": type(config), "AutoModelForCTC": type(self)}
@@ -116,7 +119,7 @@ class IsoglossModel(Shareable, PreTrainedModel):
 
     def reads(self, key: str) -> bool:
         """Whether this class needs the saved weight `key`."""
-        return True
+        return self.speller is not None or not key.startswith("speller.")
 
     # Starting
 
@@ -204,12 +207,19 @@ class IsoglossModel(Shareable, PreTrainedModel):
         biases = dict(zip(map(str.casefold, config.languages or ()), padded, strict=False))
         grow(self.lm_head, new_rows)
         self.added_symbols += new_rows
+        if new_rows:
+            self.set_speller(None)  # It would never write the new letters.
         config.update(settings)
         self.conditioning = self.make_conditioning(config)
         rows = None if self.conditioning is None else self.conditioning.to(self.lm_head.weight).weight
         # Without a bias of its own, the first language's goes into the head.
         for name, row in zip(config.languages or (), [self.lm_head.bias] if rows is None else rows, strict=False):
             row += biases.get(name.casefold(), 0.0)
+
+    def set_speller(self, speller: Speller | None) -> None:
+        """Take on a trained speller, or go without one."""
+        self.speller = speller and speller.train(self.training).requires_grad_(False)
+        self.config.speller_layers = len(speller.blocks) if speller else 0
 
     def resize_token_embeddings(self, *_: Any, **__: Any) -> None:
         raise IsoglossError("The model has no token embeddings. Call model.adapt_to(processor.extended(corpus)).")
@@ -274,6 +284,8 @@ class IsoglossModel(Shareable, PreTrainedModel):
     def freeze(self) -> None:
         """Of the encoder's weights, let those that the config trains have gradients, and no others."""
         self.encoder.requires_grad_(False)
+        if self.speller is not None:  # The model's loss does not reach it.
+            self.speller.requires_grad_(False)
         for module in trained_modules(self.encoder, self.config):
             module.requires_grad_(True)
 
@@ -392,13 +404,13 @@ class IsoglossModel(Shareable, PreTrainedModel):
             return find_label(language, known)
         raise IsoglossError(f"The model {reason}, so it cannot be held to {language}. Leave the language out.")
 
-    def spell(self, state: Tensor, lengths: Tensor, language_ids: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def ctc_logits(self, state: Tensor, lengths: Tensor, language_ids: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The CTC logits of a state, and each language's probability. Outside training, padding is blank."""
         logits, probabilities = self.lm_head(state), None
         if self.conditioning is not None:
             logits, probabilities = self.conditioning(logits, lengths, language_ids)
         if not self.training:
-            blank = torch.full_like(logits[0, 0], -1e4).index_fill(0, lengths.new_tensor([self.config.blank]), 0.0)
+            blank = certain_blank(logits, self.config.blank)
             logits = torch.where(frame_mask(lengths, logits.shape[1])[..., None], logits, blank)
         return logits, probabilities
 

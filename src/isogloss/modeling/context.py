@@ -55,15 +55,14 @@ class BranchOutput(nn.Linear):
 class ContextBlock(nn.Module):
     """A residual gated convolution, like a Conformer's."""
 
-    def __init__(self, config: IsoglossConfig) -> None:
+    def __init__(self, width: int, kernel: int, dropout_share: float) -> None:
         super().__init__()
-        width, kernel = config.context_size, config.context_kernel
         self.norm = nn.LayerNorm(width)
         self.gate = nn.Linear(width, 2 * width)
         self.convolution = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
         self.inner_norm = nn.LayerNorm(width)
         self.output = BranchOutput(width, width)
-        self.dropout = Dropout(config.dropout)
+        self.dropout = Dropout(dropout_share)
 
     def forward(self, state: Tensor, mask: Tensor) -> Tensor:
         hidden = functional.glu(self.gate(self.norm(state))) * mask
@@ -82,7 +81,9 @@ class ContextLayers(nn.Module):
         self.time_mask_prob, self.time_mask_length = config.time_mask_prob, config.time_mask_length
         self.projection = nn.Linear(input_width, width)
         self.merge = nn.Linear(_FRAMES_PER_STEP * width, width)
-        self.blocks = nn.ModuleList(ContextBlock(config) for _ in range(config.context_layers))
+        self.blocks = nn.ModuleList(
+            ContextBlock(width, config.context_kernel, config.dropout) for _ in range(config.context_layers)
+        )
         self.norm = nn.LayerNorm(width)
         self.split = nn.Linear(width, _FRAMES_PER_STEP * width)
 

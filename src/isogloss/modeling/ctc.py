@@ -1,4 +1,4 @@
-"""`IsoglossForCTC`: encoder, layer mix, context layers and CTC head."""
+"""`IsoglossForCTC`: encoder, layer mix, context layers, CTC head and speller."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,9 @@ from isogloss.configuration.config import IsoglossConfig
 from isogloss.modeling.base import IsoglossModel, Languages, keeps_corpus_columns
 from isogloss.modeling.context import ContextLayers, LayerMix
 from isogloss.modeling.ctc_loss import ctc_loss
+from isogloss.modeling.language import chosen_languages
 from isogloss.modeling.operations import Dropout
+from isogloss.modeling.speller import Speller
 
 Tensor = torch.Tensor
 
@@ -22,12 +24,14 @@ class IsoglossOutput(ModelOutput):
 
     Attributes:
         loss: The CTC loss per label, when `labels` are given.
-        logits: (batch, frames, alphabet). Outside training, padding frames are blanks.
+        logits: (batch, frames, alphabet). Outside training, padding frames are blanks, and any speller has corrected
+            the target language's.
         lengths: (batch,), the frames of each item that are not padding.
         language_probabilities: (batch, languages), from the audio alone, if the model is conditioned.
         fusion_weights: (batch, frames, adapted layers, 2 sites, adapters), if asked for. They are zero on padding.
         hidden_states: If asked for, the encoder's first layer's input and then each layer's output, each of
             (batch, frames, `config.hidden_size`).
+        heard_logits: If there is a speller, the logits before it. Use these to align, or with an n-gram model.
     """
 
     loss: Tensor | None = None
@@ -36,6 +40,7 @@ class IsoglossOutput(ModelOutput):
     language_probabilities: Tensor | None = None
     fusion_weights: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
+    heard_logits: Tensor | None = None
 
 
 class IsoglossForCTC(IsoglossModel):
@@ -55,6 +60,7 @@ class IsoglossForCTC(IsoglossModel):
         self.dropout = Dropout(config.dropout)
         self.lm_head = nn.Linear(config.context_size if mixed else self.encoder.output_width, config.vocab_size)
         self.conditioning = self.make_conditioning(config)
+        self.speller = Speller(config, config.speller_layers) if config.speller_layers else None
 
     @keeps_corpus_columns()
     @can_return_tuple
@@ -70,6 +76,7 @@ class IsoglossForCTC(IsoglossModel):
         prefix: dict[str, Tensor] | None = None,
         num_items_in_batch: Tensor | int | None = None,
         output_hidden_states: bool | None = None,
+        use_speller: bool = True,
         **kwargs: Any,
     ) -> IsoglossOutput:
         """Logits for a batch, and the loss if there are labels.
@@ -85,6 +92,7 @@ class IsoglossForCTC(IsoglossModel):
             prefix: What `encode_prefix` gave, in place of the audio.
             num_items_in_batch: The labels in the whole accumulated batch. `Trainer` passes it.
             output_hidden_states: Return the encoder's states.
+            use_speller: With `False`, `logits` are the CTC head's own, which the loss is always taken from.
         """
         config, inputs = self.config, input_features if input_values is None else input_values
         kwargs.pop("dialect_ids", None)  # The collator serves the joint model too.
@@ -95,14 +103,26 @@ class IsoglossForCTC(IsoglossModel):
         middle: list[Tensor] = []
         if self.context is not None:
             state, *middle = self.context(state, lengths, self.training and config.middle_loss_weight > 0)
-        logits, probabilities = self.spell(self.dropout(state), lengths, language_ids)
+        logits, probabilities = self.ctc_logits(self.dropout(state), lengths, language_ids)
         loss = None
         if labels is not None:
             labels = self.own_labels(labels)
             divisor = 1 if config.ctc_loss_reduction == "sum" else num_items_in_batch
             loss = ctc_loss(logits, lengths, labels, config.blank, divisor)
             for state in middle:
-                halfway, _ = self.spell(state, lengths, language_ids)
+                halfway, _ = self.ctc_logits(state, lengths, language_ids)
                 middle_loss = ctc_loss(halfway, lengths, labels, config.blank, divisor)
                 loss = loss.lerp(middle_loss, float(config.middle_loss_weight))
-        return IsoglossOutput(loss, logits, lengths, probabilities, encoded.fusion_weights, encoded.hidden_states)
+        output = IsoglossOutput(loss, logits, lengths, probabilities, encoded.fusion_weights, encoded.hidden_states)
+        if self.speller is not None and use_speller and not self.training:
+            output["logits"], output["heard_logits"] = self.corrected(logits, output, language_ids), logits
+        return output
+
+    def corrected(self, heard: Tensor, output: IsoglossOutput, language_ids: Tensor | None = None) -> Tensor:
+        """The `heard` logits of an `output`, with the speller's in their place for items in the target language."""
+        assert self.speller is not None
+        corrected = self.speller(heard, output.lengths).to(heard.dtype)
+        if output.language_probabilities is None:
+            return corrected
+        is_target = chosen_languages(output.language_probabilities, language_ids) == 0
+        return torch.where(is_target[:, None, None], corrected, heard)

@@ -37,8 +37,11 @@ class LanguageConditioning(nn.Module):
             logits = logits.index_copy(-1, tags, own.logsumexp(-1, keepdim=True) + choice[:, None])
         probabilities = emitted_share(logits, lengths, tags).exp()
         if (bias := self.bias()) is not None:
-            chosen = probabilities.argmax(-1)
-            if language_ids is not None:
-                chosen = torch.where(language_ids == PREDICT, chosen, language_ids)
-            logits = logits + bias[chosen, None]
+            logits = logits + bias[chosen_languages(probabilities, language_ids), None]
         return logits, probabilities
+
+
+def chosen_languages(probabilities: Tensor, language_ids: Tensor | None) -> Tensor:
+    """(batch,): each item's given language, or else its likeliest."""
+    likeliest = probabilities.argmax(-1)
+    return likeliest if language_ids is None else torch.where(language_ids == PREDICT, likeliest, language_ids)

@@ -26,6 +26,11 @@ def frame_mask(lengths: torch.Tensor, frames: int) -> torch.Tensor:
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
 
 
+def certain_blank(logits: torch.Tensor, blank: int, others: float = -1e4) -> torch.Tensor:
+    """One frame for `logits`, in which the blank has 0 and every other symbol has `others`."""
+    return torch.full_like(logits[0, 0], others).index_fill(0, torch.tensor([blank], device=logits.device), 0.0)
+
+
 def masked_mean(state: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
     """(batch, width): the mean over each item's own frames."""
     total = state.masked_fill(~frame_mask(lengths, state.shape[1])[..., None], 0.0).sum(1)

@@ -54,6 +54,8 @@ def load(
     config = _wanted_config(saved, keywords, hub_options)
     if not options.get("ignore_mismatched_sizes"):
         _refuse_another_alphabet(name, saved, config)
+    if config.vocab_size != saved.vocab_size:
+        config.speller_layers = 0
     # The weights are read as they were saved. What trains is chosen afterwards.
     tuning = config.tune, config.tuned_layers
     config.tune, config.tuned_layers = saved.tune, saved.tuned_layers

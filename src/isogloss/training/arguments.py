@@ -58,7 +58,9 @@ class IsoglossTrainingArguments(TrainingArguments):
         forget: Let a model that is continued forget: nothing is replayed, its weights may move freely, and its n-gram
             model is replaced.
         replay_weight: The batches of a continued model's earlier speech in an epoch, for each batch of the new.
-        greedy: Do not give the saved model an n-gram model, or any other search.
+        greedy: Give the model nothing that is learned from the text alone: no speller, n-gram model or other search.
+        speller_steps: The most steps that the speller trains for, after the head. With 0, the model gets none. By
+            default they follow the run's length.
         encoder_learning_rate: For whatever trains inside the encoder. By default it follows the model's `tune`.
         noise_warmup_epochs: Dropout and masks grow from nothing to the model's settings over this many epochs. They
             guard against learning the corpus by heart, and before that is possible they only slow learning down. The
@@ -83,6 +85,7 @@ class IsoglossTrainingArguments(TrainingArguments):
     forget: bool = False
     replay_weight: float = 2.0
     greedy: bool = False
+    speller_steps: int | None = None
     noise_warmup_epochs: float = _UNSET
     earlier_epochs: float = 0.0
     max_minutes: float | None = None
@@ -164,6 +167,8 @@ class IsoglossTrainingArguments(TrainingArguments):
         for name in _POSITIVE:
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise IsoglossError(f"{name} must be more than 0, not {getattr(self, name)}.")
+        if (self.speller_steps or 0) < 0:
+            raise IsoglossError(f"speller_steps must be 0 or more, not {self.speller_steps}.")
         if not 0 <= self.donor_fade <= 1:
             raise IsoglossError(f"donor_fade must be from 0 to 1, not {self.donor_fade}.")
         if not 0 <= self.head_share < 1:

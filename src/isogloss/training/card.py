@@ -238,6 +238,8 @@ def _parts(config: IsoglossConfig) -> list[str]:
             "pools its languages" if config.conditioning == "none" else "predicts the language, or takes `language=`"
         )
         sentences.append(f"It {manner}. The error rates are for {_text(languages[0])}.")
+    if config.speller_layers:
+        sentences.append("Its speller favours the words of the training text, and is part of its greedy scores.")
     if config.identified_dialects:
         sentences.append(f"It also names the dialect: {_text(config.identified_dialects)}.")
     if config.adapter_sources:

@@ -29,6 +29,7 @@ from isogloss.features.store import Take
 from isogloss.kernel_caches import keep_many_kernels
 from isogloss.modeling.base import IsoglossModel
 from isogloss.modeling.fast import Kernels, has_int8, int8_kernels, using_kernels
+from isogloss.modeling.speller import Speller
 from isogloss.processing.audio import Clip
 from isogloss.processing.collator import IsoglossCollator
 from isogloss.processing.history import length_of
@@ -53,6 +54,7 @@ from isogloss.training.publishing import PublishingTrainer
 from isogloss.training.readout import fit_readout
 from isogloss.training.sampling import DurationSampler
 from isogloss.training.scoring import load_for_scoring, score_examples
+from isogloss.training.spelling import SpellerLesson
 from isogloss.training.streaming import StreamLoader
 
 logger = logging.getLogger(__name__)
@@ -89,10 +91,11 @@ class IsoglossTrainer(PublishingTrainer):
     Attributes:
         has_learned: After `train`, whether the model's output is better than blank or random.
         steps_run, epochs_run: After `train`, those of all its phases together.
-        dev_cer: After `train`, the target's greedy CER on the dev set.
+        dev_cer: After `train`, the target's greedy CER on the dev set, without a speller.
         dev_scores: After `save_model`, those of the saved model.
         on_encoded: Is called with each batch of training speech that goes into the cache.
         saving_deadline: When `save_model` must stop tuning an n-gram model, on `time.monotonic`'s clock.
+        defers_speller: Whether `train` leaves it to the caller to call `teach_speller`.
         texts: The written texts, already normalised, that `save_model` may add to the target's n-gram model.
     """
 
@@ -131,6 +134,8 @@ class IsoglossTrainer(PublishingTrainer):
         self.steps_run, self._merged_lora, self._makes_optimizer = 0, False, self.optimizer is None
         self._steps_done, self._continued = 0, False
         self._earlier_lms: dict[int, EarlierLm] = {}
+        self.defers_speller = False
+        self._earlier_speller: Speller | None = None
         self._halves = Halves()
         self._kernels: Kernels = {}
 
@@ -147,7 +152,10 @@ class IsoglossTrainer(PublishingTrainer):
     # Training
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> TrainOutput:
-        """Train as `Trainer` does, then merge any LoRA matrices. Resuming with other data or settings is refused."""
+        """Train as `Trainer` does, then teach the speller and merge any LoRA matrices.
+
+        Resuming with other data or settings is refused.
+        """
         given, model = self.args, self.recognizer
         deadline = None if given.max_minutes is None else time.monotonic() + 60 * given.max_minutes
         if self._merged_lora:
@@ -157,9 +165,13 @@ class IsoglossTrainer(PublishingTrainer):
         self._continued = is_continued(model, checkpoint)
         self._feed.read(self.train_dataset, self.eval_dataset, self._continued)
         name, history, tuning = model.name_or_path, model.history, (model.config.tune, model.config.tuned_layers)
+        speller = model.speller
+        self._earlier_speller = speller or self._earlier_speller
+        model.set_speller(None)  # Checkpoints are compared by the head alone.
         try:
             return self._train(checkpoint, deadline, kwargs)
         except BaseException:  # The next call must find the same run.
+            model.set_speller(speller)
             model.name_or_path, model.history = name, history
             if model.config.tune != tuning[0]:
                 model.set_tuning(*tuning)
@@ -188,6 +200,7 @@ class IsoglossTrainer(PublishingTrainer):
             refuse_changes(saved_run(checkpoint), self._checkpoints.run)
         model.name_or_path = ""  # The n-gram weights in its old folder were tuned for the old weights.
 
+        head_deadline = deadline if self.defers_speller else self.speller_lesson().start_before(deadline)
         states = [_final_state(phase) for phase in phases[:first]]
         for phase in phases[first:]:
             if states:
@@ -197,7 +210,7 @@ class IsoglossTrainer(PublishingTrainer):
                 feed.encode()
             may_be_best = heard_before is not None or bool(states)
             phase.args.eval_on_start |= may_be_best and phase.args.load_best_model_at_end and checkpoint is None
-            output = self._train_phase(phase, checkpoint, deadline, options)
+            output = self._train_phase(phase, checkpoint, head_deadline, options)
             states.append(self.state)
             checkpoint = None
 
@@ -205,10 +218,24 @@ class IsoglossTrainer(PublishingTrainer):
         self.epochs_run = sum(state.epoch or 0 for state in states)
         self._conclude(heard_before)
         model.history = replace(feed.history(), curve=learning_curve(states))
+        if not self.defers_speller:
+            self.teach_speller(deadline)
         self._merged_lora = tune == "lora" and model is self.model
         if self._merged_lora:
             model.set_tuning("head", tuned_layers)  # The saved model is then as fast as a plain one, and needs no peft.
         return output._replace(global_step=self.steps_run)
+
+    def teach_speller(self, deadline: float | None) -> None:
+        """Give the trained model a speller if one helps. `deadline` is on `time.monotonic`'s clock."""
+        earlier, self._earlier_speller = self._earlier_speller, None
+        if self._merged_lora:
+            self._feed.drop_stores()
+        if self.has_learned:
+            self.speller_lesson().give(None if self.args.forget else earlier, self.steps_run, deadline)
+
+    def speller_lesson(self) -> SpellerLesson:
+        """The lesson that the speech of the last `train` allows."""
+        return SpellerLesson(self.recognizer, self.processing_class, self._feed, self.args, self.accelerator)
 
     def _settled_arguments(self) -> IsoglossTrainingArguments:
         """A copy of the arguments, with the defaults that depend on the model and the data."""

@@ -85,6 +85,14 @@ def test_dialects_get_depth_before_speeds():
     assert len(joint.speeds) < len(plain.speeds)
 
 
+def test_hours_of_speech_get_depth_before_speeds():
+    one_hour, four_hours = (
+        plan(replace(SMALL, speech_seconds=3600 * hours), LAPTOP, max_minutes=60 * hours) for hours in (1, 4)
+    )
+    assert four_hours.layers > one_hour.layers
+    assert len(four_hours.speeds) < len(one_hour.speeds)
+
+
 @pytest.mark.parametrize("tune", ["head", "lora", "full"])
 @pytest.mark.parametrize("workload", [SMALL, LARGE])
 @pytest.mark.parametrize("pace", [LAPTOP, FAST_CPU, GPU])

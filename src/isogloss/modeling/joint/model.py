@@ -233,7 +233,7 @@ class IsoglossForJointASRDialect(IsoglossModel):
     def _spell(self, state: Tensor, frames: int, lengths: Tensor, ids: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """As `spell`, for a state of steps, and with the dialects' tags in front."""
         state = self.dropout(state if self.context is None else self.context.frames(state, frames))
-        logits, probabilities = self.spell(state, lengths, ids)
+        logits, probabilities = self.ctc_logits(state, lengths, ids)
         if self.tag_head is not None:
             tags = self.tag_head(state).masked_fill(~frame_mask(lengths, frames)[..., None], -1e4)
             logits = torch.cat([tags.to(logits.dtype), logits], -1)

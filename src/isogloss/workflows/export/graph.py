@@ -67,7 +67,8 @@ def _standardized(values: Tensor, unbiased: bool) -> Tensor:
 def output_names(model: IsoglossModel) -> list[str]:
     """The outputs of a model's graph."""
     has = {"language": model.conditioning is not None, "dialect": bool(model.config.identified_dialects)}
-    return ["logits", *(f"{name}_probabilities" for name in has if has[name])]
+    heard = [] if model.speller is None else ["heard_logits"]
+    return ["logits", *(f"{name}_probabilities" for name in has if has[name]), *heard]
 
 
 class _Whole(nn.Module):

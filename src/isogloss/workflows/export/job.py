@@ -105,8 +105,12 @@ def _compare(asr: IsoglossPipeline, run: Runner, format: str) -> float:
     greatest = 0.0
     for samples in (speech[-count:] for count in _CHECKED_SAMPLES):
         output = asr.model(**asr.processor(samples, sampling_rate=SAMPLING_RATE, return_tensors="pt"))
-        for name, found in zip(output_names(asr.model), map(torch.tensor, run(samples)), strict=True):
-            pair = [one.softmax(-1) if name == "logits" else one for one in (output[name], found)]
+        exported = dict(zip(output_names(asr.model), map(torch.tensor, run(samples)), strict=True))
+        if "heard_logits" in exported and exported["heard_logits"].shape == output.logits.shape:
+            # The least difference between two close letters can change the speller's result, so both get one input.
+            output.logits = asr.model.corrected(exported["heard_logits"], output)
+        for name, found in exported.items():
+            pair = [one.softmax(-1) if name.endswith("logits") else one for one in (output[name], found)]
             difference = float((pair[0] - pair[1]).abs().max()) if found.shape == output[name].shape else 1.0
             if not difference <= _TOLERANCE:
                 raise IsoglossError(

@@ -92,7 +92,7 @@ def _aligned(
         prefix = {name: tensor.to(device) for name, tensor in store.batch([takes[row] for row in batch]).items()}
         given = None if model.conditioning is None else [languages[row] or None for row in batch]
         with torch.inference_mode(), torch.autocast(device.type, precision, enabled=precision != torch.float32):
-            output = model(prefix=prefix, language=given)
+            output = model(prefix=prefix, language=given, use_speller=False)
         for row, logits, frames in zip(batch, output.logits.float().cpu(), output.lengths.tolist(), strict=True):
             start, seconds = takes[row].clip.start or 0.0, takes[row].seconds
             try:

@@ -20,6 +20,7 @@ from isogloss.workflows.train.spare_time import spend_spare_time
 _ALL_SPEEDS, _OWN_SPEED = (0.9, 1.0, 1.1), (1.0,)
 _DEPTHS = (24, 16, 12, 10, 8, 6, 4)
 _FEWEST_PERTURBED_LAYERS = 6
+_VARIED_SECONDS = 7200  # So much speech is heard too few times to be learned by heart.
 _ENOUGH_EPOCHS = 10
 _FEWEST_EPOCHS = 4  # Below this it is better to leave rows out.
 _EPOCHS = {"head": 150, "adapters": 60}  # for 20 minutes of speech
@@ -103,8 +104,9 @@ def _candidates(request: TrainingRequest, workload: Workload, pace: Pace) -> Ite
     """Plans from the best to the cheapest."""
     plan = _draft(request, workload, pace)
     depths = _depths(request, workload, plan.tune)
-    # To recognition, three speeds are worth more than depth, down to a point.
-    fewest = depths[0][0] if workload.joint else min(_FEWEST_PERTURBED_LAYERS, depths[0][0])
+    # Three speeds keep a small corpus from being learned by heart. That is worth more than depth, down to a point.
+    depth_first = workload.joint or workload.speech_seconds >= _VARIED_SECONDS
+    fewest = depths[0][0] if depth_first else min(_FEWEST_PERTURBED_LAYERS, depths[0][0])
     perturbed = [depth for depth in depths if depth[0] >= fewest]
     shapes = [(_ALL_SPEEDS, depth) for depth in perturbed] + [(_OWN_SPEED, depth) for depth in depths]
     # A longer time limit goes first to the earlier speech that must be encoded again.

@@ -235,4 +235,6 @@ class Run:
             )
         arguments = plan.training_arguments(self.output.work, self._training_minutes())
         data = replace(data, train=concatenate_datasets(parts), replay=replay)
-        return IsoglossTrainer(model, arguments, train_dataset=data, processing_class=processor)
+        trainer = IsoglossTrainer(model, arguments, train_dataset=data, processing_class=processor)
+        trainer.defers_speller = bool(self._untranscribed_seconds)
+        return trainer

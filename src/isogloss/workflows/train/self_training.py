@@ -45,7 +45,8 @@ class SelfTraining:
     ) -> None:
         self._trainer, self._sound, self._work, self._most_seconds = trainer, sound, work, most_seconds
         self._first_args, self._first_steps = trainer.args, trainer.steps_run
-        self._deadline = deadline or math.inf
+        self._last_deadline = deadline
+        self._deadline = trainer.speller_lesson().start_before(deadline) or math.inf
         self._saving_seconds = 0.0
 
     def run(self) -> list[dict[str, float | bool]]:
@@ -53,6 +54,7 @@ class SelfTraining:
         trainer = self._trainer
         if not trainer.dev_clips:
             logger.warning("The untranscribed speech is not used, since there is no dev set to check it on. Give one.")
+            trainer.teach_speller(self._last_deadline)
             return []
         rounds: list[dict[str, float | bool]] = []
         labels: list[Label] = []
@@ -72,10 +74,11 @@ class SelfTraining:
             if not rounds[-1]["kept"] or min(processes.gather(self._seconds_left())) < 3 * self._saving_seconds:
                 break
         trainer.args = self._first_args
+        trainer.teach_speller(self._last_deadline and self._last_deadline - self._saving_seconds)
         return rounds
 
     def _seconds_left(self) -> float:
-        """The time until the last saving must begin."""
+        """The time until the last saving must begin, less the speller's."""
         return self._deadline - self._saving_seconds - time.monotonic()
 
     def _save_teacher(self, folder: Path) -> None:
