@@ -32,8 +32,9 @@ HISTORY_FILE = "history.json"
 SPARE_HISTORY_FILE = "isogloss-history.json"  # in a folder where the user has a history.json of their own
 # A plain `Trainer` pushes every file of its folder, except those whose names start with an underscore.
 BACKBONE_FILE = "_backbone.json"
-# The first language's n-gram model and its weights, and those of the second and later ones.
-LM_FILES = ("_lm.arpa", "_lm-[0-9]*.arpa")
+# The first language's n-gram model, its LSTM and their weights, and those of the second and later ones.
+LSTM_SUFFIX = ".safetensors"
+LM_FILES = tuple(f"{stem}{suffix}" for stem in ("_lm", "_lm-[0-9]*") for suffix in (".arpa", LSTM_SUFFIX))
 LM_SETTINGS_FILES = ("_lm.json", "_lm-[0-9]*.json")
 DRAFTING_FILE = "isogloss-drafting.json"  # the weights of confidence, and the usual length of an utterance
 STYLE_FILE, VOICES_FILE = "_style.json", "_voices.json"
@@ -140,7 +141,8 @@ def model_files(folder: str | os.PathLike[str], include_lm: bool = False) -> dic
 def lm_files_of(folder: str | os.PathLike[str]) -> dict[str, Path]:
     """A model's n-gram models with their weights. One that has lost its weights is no longer the model's."""
     weights = files_of(folder, LM_SETTINGS_FILES).values()
-    return {path.name: path for one in weights for path in (one, one.with_suffix(".arpa")) if path.exists()}
+    paths = (one.with_suffix(suffix) for one in weights for suffix in (".json", ".arpa", LSTM_SUFFIX))
+    return {path.name: path for path in paths if path.exists()}
 
 
 def push_files(

@@ -1,4 +1,6 @@
+import random
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from isogloss.decoding.ngram import NgramModel
 from isogloss.decoding.settings import SearchSettings
 from isogloss.decoding.tuning import tune_lm
 from isogloss.errors import IsoglossError
+from isogloss.hub import model_files
+from isogloss.inference.own_lm import own_lm, save_default_lm
 from isogloss.processing.alphabet import Alphabet
 from isogloss.processing.normalizer import Normalizer
 from isogloss.processing.written import WrittenText
@@ -109,3 +113,49 @@ def test_a_large_dev_set_overrules_the_earlier_settings():
 def test_dev_sentences_that_the_earlier_model_holds_change_no_setting():
     tuned = continued([heard("the dug sat", "the dog sat")] * 20, ["the dog sat"] * 20, SearchSettings(lm_weight=0.01))
     assert tuned.settings.lm_weight == 0.01
+
+
+@pytest.fixture(scope="module")
+def with_lstm():
+    """A word begins with the vowel that ends the one before it. The dev words are new, and that vowel is misheard."""
+    generator = random.Random(0)
+
+    def sentence(vowel):
+        first, second = ("".join(generator.choices("bfjkmpqvwxz", k=4)) for _ in range(2))
+        return f"the cat {first}{vowel} {vowel}{second}"
+
+    text = [sentence(vowel) for vowel in "ou" * 65]
+    references = [sentence("o") for _ in range(12)]
+    logits = [heard(said.replace("o o", "o u").replace("cat", "cit"), said, gap=0.4) for said in references]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning._Tuner, "units", ["word"])  # A character model would learn this rule too.
+        return tune_lm(text, logits, references, LATIN, Normalizer()), logits, references
+
+
+def test_an_lstm_spells_new_words_that_the_ngram_model_cannot(with_lstm):
+    tuned, logits, references = with_lstm
+
+    def right(settings):
+        found = Decoder(LATIN, Normalizer(), lm=tuned.lm, settings=settings).decode(logits, FRAME)
+        return np.mean([one.text == said for one, said in zip(found, references, strict=True)])
+
+    assert right(tuned.settings) >= right(replace(tuned.settings, lstm_weight=0)) + 0.2
+
+
+def test_the_lstm_is_saved_and_shared_only_with_its_ngram_model(with_lstm, tmp_path):
+    tuned, _, references = with_lstm
+    save_default_lm(tmp_path, tuned.lm, tuned.settings)
+    lm, settings = own_lm(tmp_path)
+    assert settings == tuned.settings and lm.lstm.scores(references) == pytest.approx(tuned.lm.lstm.scores(references))
+    assert not model_files(tmp_path) and "_lm.safetensors" in model_files(tmp_path, include_lm=True)
+    (tmp_path / "_lm.safetensors").write_bytes(b"cut short")
+    with pytest.raises(IsoglossError, match="damaged"):
+        own_lm(tmp_path)
+    save_default_lm(tmp_path, NgramModel.build(TEXT), SearchSettings())
+    assert not (tmp_path / "_lm.safetensors").exists()
+
+
+def test_a_round_without_dev_speech_keeps_the_lstm(with_lstm):
+    tuned = with_lstm[0]
+    later = tune_lm(TEXT, [], [], LATIN, Normalizer(), earlier=tuned.lm, earlier_settings=tuned.settings)
+    assert later.lm.lstm is tuned.lm.lstm and later.settings == tuned.settings

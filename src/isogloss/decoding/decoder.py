@@ -137,7 +137,9 @@ class Decoder:
         log_probs = log_probabilities(without_columns(logits, self._barred), self.alphabet)
         if self._search is None or (self._greedy and n_best == 1):
             return [greedy_search(log_probs)], log_probs
-        return self._search(log_probs, n_best), log_probs
+        from isogloss.decoding.search.rescoring import rescored
+
+        return rescored(self._search, self.alphabet, self.lm, self.settings)(log_probs, n_best), log_probs
 
     def _weigh(self, path: np.ndarray, log_probs: np.ndarray) -> tuple[list[str], Evidence]:
         words, _ = self._reader.read(path, log_probs[np.arange(len(path)), path], frame_seconds=1)

@@ -34,6 +34,7 @@ class SearchSettings:
         unknown_cost: Taken from it for each word that a word model lacks.
         spelling_refund: The share of the cost of each run of three letters that a word model gives back, because the
             speech model has learned those runs too.
+        lstm_weight: Multiplies the log-probability that the n-gram model's LSTM gives each of the best few texts.
         hotword_weight: Added for each letter of a recognised hotword beyond its first two. A hotword that the
             n-gram model already expects earns less, and the more so the longer the list is.
         hotword_reach: With hotwords, a symbol whose log-probability is below minus this costs steeply more. Hotwords
@@ -50,10 +51,11 @@ class SearchSettings:
     hotword_reach: float = 6.0
     unknown_cost: float = 0.0
     spelling_refund: float = 0.0
+    lstm_weight: float = 0.0
 
     def __post_init__(self) -> None:
         check_search_size(self.beam_width)
-        for name in ("beam_margin", "lm_weight", "hotword_weight", "hotword_reach", "spelling_refund"):
+        for name in ("beam_margin", "lm_weight", "hotword_weight", "hotword_reach", "spelling_refund", "lstm_weight"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise IsoglossError(f"{name} must be a finite number, 0 or more, not {getattr(self, name)}.")
         for name in ("word_bonus", "letter_bonus", "unknown_cost"):

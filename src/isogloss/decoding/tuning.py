@@ -1,5 +1,6 @@
 """Choosing an n-gram model of the training text, and its weights, on dev data."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,10 +14,12 @@ from rapidfuzz.distance import Levenshtein
 
 from isogloss.decoding.frames import log_probabilities
 from isogloss.decoding.greedy import best_path, greedy_search
+from isogloss.decoding.letter_lstm import LetterLstm
 from isogloss.decoding.ngram.interpolation import Blend, with_texts
 from isogloss.decoding.ngram.model import NgramModel, Unit
 from isogloss.decoding.search.beam_search import BeamSearch
 from isogloss.decoding.search.fusion import build_fusion
+from isogloss.decoding.search.rescoring import rescored
 from isogloss.decoding.settings import SearchSettings
 from isogloss.decoding.threads import map_on_threads
 from isogloss.errors import IsoglossError
@@ -30,6 +33,9 @@ Point = tuple[float, ...]
 _STRIDES = ((0.25, 1.0, 1.5), (0.125, 0.5, 0.75))  # exact in binary, so that a point reached twice is recognised
 # A few minutes of dev speech cannot settle more than three weights. These two did best in three languages.
 _FOR_WORDS = SearchSettings(unknown_cost=2.0, spelling_refund=0.5)
+_LSTM_WEIGHT = 0.4
+_FEWEST_LSTM_LETTERS = 2000
+_LSTM_TIME_SHARE, _FEWEST_LSTM_SECONDS = 0.7, 8.0  # of the time that the n-gram trials have left
 _LEAST_GAIN = 0.01  # relative; the best of dozens of trials wins by less than this through luck
 _CER_TOLERANCE = 0.02  # relative
 _FEWEST_UTTERANCES = 20  # A smaller dev set cannot overrule earlier settings.
@@ -89,6 +95,8 @@ def tune_lm(
 ) -> Tuned | None:
     """Try word and character models and their weights. Returns None unless one clearly beats greedy decoding.
 
+    A word model also gets an LSTM of the same text, if there is time and it helps.
+
     Args:
         training_sentences: The text to build from. Those that are also dev references are left out of the trials,
             where they would make a model look better than it is, and are in the model that is returned.
@@ -110,8 +118,36 @@ def tune_lm(
     fair = [index for index, text in enumerate(references) if earlier is None or not earlier.holds(text)]
     tuner = _Tuner([dev_logits[i] for i in fair], [references[i] for i in fair], alphabet, normalizer, deadline)
     if earlier is None:
-        return _choose(tuner, sentences, texts)
-    return _continue(tuner, sentences, texts, earlier, earlier_settings or SearchSettings())
+        tuned = _choose(tuner, sentences, texts)
+    else:
+        tuned = _continue(tuner, sentences, texts, earlier, earlier_settings or SearchSettings())
+    if tuned is None or tuned.lm.unit != "word":
+        return tuned
+    return _with_best_lstm(tuner, tuned, sentences, earlier.lstm if earlier else None)
+
+
+def _with_best_lstm(tuner: _Tuner, tuned: Tuned, sentences: list[str], earlier: LetterLstm | None) -> Tuned:
+    """`tuned` with a new LSTM, the `earlier` one or none: whichever the dev set likes best."""
+
+    def having(lstm: LetterLstm | None) -> Tuned:
+        lm = copy.copy(tuned.lm)
+        lm.lstm = lstm
+        return replace(tuned, lm=lm, settings=replace(tuned.settings, lstm_weight=_LSTM_WEIGHT if lstm else 0.0))
+
+    if tuned.error is None:
+        return having(earlier)
+    lstms = [earlier] if earlier else []
+    written = [line for text in tuned.texts if not text.is_word_list for line in text.lines]
+    lines, seconds = tuner.without_references([*sentences, *written]), _LSTM_TIME_SHARE * tuner.seconds_left()
+    if sum(map(len, lines)) >= _FEWEST_LSTM_LETTERS and seconds >= _FEWEST_LSTM_SECONDS:
+        lstms.append(LetterLstm.learn(lines, time.monotonic() + seconds))
+    if not lstms:
+        return having(None)
+    choices = [having(lstm) for lstm in (None, *lstms)]
+    errors = [tuner.trial(Blend(one.lm, []), one.settings).errors for one in choices]
+    best = min(range(len(choices)), key=lambda index: errors[index].cost)
+    # This n-gram model may hold dev sentences, so only the gain is taken from these trials.
+    return replace(choices[best], error=max(0.0, tuned.error + errors[best].main - errors[0].main))
 
 
 def _choose(tuner: _Tuner, sentences: list[str], texts: Sequence[WrittenText]) -> Tuned | None:
@@ -204,8 +240,11 @@ class _Tuner:
         references = set(self.references)
         return [sentence for sentence in sentences if sentence not in references]
 
+    def seconds_left(self) -> float:
+        return math.inf if self._deadline is None else self._deadline - time.monotonic()
+
     def out_of_time(self) -> bool:
-        return self._deadline is not None and time.monotonic() >= self._deadline
+        return self.seconds_left() <= 0
 
     def climb(self, blend: Blend) -> None:
         """Move one weight at a time while the errors fall, in long strides and then in short ones."""
@@ -225,7 +264,8 @@ class _Tuner:
 
     def trial(self, blend: Blend, settings: SearchSettings) -> _Trial:
         search = BeamSearch(self._alphabet, settings, self._fusion(blend.lm))
-        self.trials.append(_Trial(blend, settings, self._measure(lambda log_probs: search(log_probs)[0][0])))
+        ranked = rescored(search, self._alphabet, blend.lm, settings)
+        self.trials.append(_Trial(blend, settings, self._measure(lambda log_probs: ranked(log_probs, 1)[0][0])))
         return self.trials[-1]
 
     def greedy_errors(self) -> _Errors:

@@ -192,9 +192,11 @@ class DecoderFactory:
         """The search that `options` lead to, in a few words: for the target, unless they name a language."""
         if self.joint_search(options):
             return "joint CTC and attention search"
-        lm, _ = self.language_model(options, self._likeliest(options))
+        lm, settings = self.language_model(options, self._likeliest(options))
         favoured = options.hotwords and not options.greedy and options.hotword_weight != 0
-        aids = ([f"a {lm.unit} {lm.order}-gram model"] if lm else []) + (["hotwords"] if favoured else [])
+        aids = [f"a {lm.unit} {lm.order}-gram model"] if lm else []
+        aids += ["an LSTM"] if lm and lm.lstm and settings.lstm_weight and options.lm_weight != 0 else []
+        aids += ["hotwords"] if favoured else []
         search = "beam search" if aids or options.beam_width or options.n_best > 1 else "greedy"
         if aids:
             search += f" with {' and '.join(aids)}"
@@ -205,15 +207,15 @@ class DecoderFactory:
         if options.greedy or options.lm is False:
             return None, SearchSettings()
         if isinstance(options.lm, str | os.PathLike):
-            return self._load(options.lm), SearchSettings()
+            return self._load(SavedLm(os.fspath(options.lm), SearchSettings())), SearchSettings()
         if options.lm is None or options.lm is True:
             if isinstance(default := self._defaults[language], IsoglossError):
                 raise default
-            return (self._load(default.file), default.settings) if default else (None, SearchSettings())
+            return (self._load(default), default.settings) if default else (None, SearchSettings())
         return options.lm, SearchSettings()
 
-    def _load(self, path: str | os.PathLike[str]) -> NgramModel:
-        return self._load_version(Path(path), _version(Path(path)))
+    def _load(self, saved: SavedLm) -> NgramModel:
+        return self._load_version(saved, _version(Path(saved.file)))
 
     def _read_matrix(self, name: str, version: object) -> PronunciationMatrix:
         """A revision and a subfolder are the model's own, but its token and cache serve the matrix too."""
@@ -234,8 +236,6 @@ def _version(path: Path) -> object:
     return path.resolve(), path.exists() and path.stat().st_mtime_ns
 
 
-def _load_version(path: Path, version: object) -> NgramModel:
+def _load_version(saved: SavedLm, version: object) -> NgramModel:
     """`version` is there for the cache around this function."""
-    from isogloss.decoding.ngram import NgramModel
-
-    return NgramModel.load(path)
+    return saved.load()

@@ -11,7 +11,7 @@ from huggingface_hub import snapshot_download
 
 from isogloss.configuration.checkpoints import reading
 from isogloss.decoding.settings import SearchSettings
-from isogloss.hub import lm_files, optional_file
+from isogloss.hub import LSTM_SUFFIX, lm_files, optional_file
 from isogloss.saving import replacing, write_json
 
 if TYPE_CHECKING:
@@ -24,10 +24,22 @@ _ARPA_PATTERNS = ("*.arpa", "*.arpa.gz")
 
 
 class SavedLm(NamedTuple):
-    """An ARPA file on this computer, and the weights that were tuned for it."""
+    """An ARPA file on this computer, the weights that were tuned for it, and the file of any LSTM."""
 
     file: str
     settings: SearchSettings
+    lstm_file: str | None = None
+
+    def load(self) -> NgramModel:
+        """The n-gram model, with its LSTM."""
+        from isogloss.decoding.letter_lstm import LetterLstm
+        from isogloss.decoding.ngram import NgramModel
+
+        lm = NgramModel.load(self.file)
+        if self.lstm_file is not None:
+            with reading(self.lstm_file, "LSTM"):
+                lm.lstm = LetterLstm.load(self.lstm_file)
+        return lm
 
 
 def save_default_lm(folder: Path, lm: NgramModel, settings: SearchSettings, language: int = 0) -> None:
@@ -35,6 +47,12 @@ def save_default_lm(folder: Path, lm: NgramModel, settings: SearchSettings, lang
     lm_file, settings_file = lm_files(language)
     with replacing(folder / lm_file) as partial:
         lm.save(partial)
+    lstm_path = (folder / lm_file).with_suffix(LSTM_SUFFIX)
+    if lm.lstm is None:
+        lstm_path.unlink(missing_ok=True)
+    else:
+        with replacing(lstm_path) as partial:
+            lm.lstm.save(partial)
     write_json(folder / settings_file, asdict(settings))
 
 
@@ -42,10 +60,8 @@ def own_lm(
     name: str | os.PathLike[str], language: int = 0, **hub_options: Any
 ) -> tuple[NgramModel, SearchSettings] | None:
     """The n-gram model and weights that a folder or Hub repository has for the language with this id, if any."""
-    from isogloss.decoding.ngram import NgramModel
-
     saved = find_own_lm(name, language, **hub_options)
-    return None if saved is None else (NgramModel.load(saved.file), saved.settings)
+    return None if saved is None else (saved.load(), saved.settings)
 
 
 def find_own_lm(name: str | os.PathLike[str], language: int = 0, **hub_options: Any) -> SavedLm | None:
@@ -56,7 +72,11 @@ def find_own_lm(name: str | os.PathLike[str], language: int = 0, **hub_options: 
         if settings is None:
             return _find_stock_lm(name, hub_options) if language == 0 else None
         file = optional_file(name, lm_file, **hub_options)
-        return SavedLm(file, SearchSettings(**json.loads(Path(settings).read_bytes()))) if file else None
+        if file is None:
+            return None
+        weights = SearchSettings(**json.loads(Path(settings).read_bytes()))
+        lstm_name = Path(lm_file).with_suffix(LSTM_SUFFIX).name
+        return SavedLm(file, weights, optional_file(name, lstm_name, **hub_options) if weights.lstm_weight else None)
 
 
 def _find_stock_lm(name: str | os.PathLike[str], hub_options: dict[str, Any]) -> SavedLm | None:

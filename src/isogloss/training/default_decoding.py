@@ -123,7 +123,8 @@ def tune_on(
 
 def describe_lm(tuned: Tuned, dev: Sequence[Example], texts: Sequence[WrittenText], source: str = "") -> str:
     """What the tuning has chosen, and what became of each of the `texts`."""
-    report = f"A {tuned.lm.unit} {tuned.lm.order}-gram model{source} is the default; --greedy turns it off."
+    lstm = ", with an LSTM," if tuned.lm.lstm else ""
+    report = f"A {tuned.lm.unit} {tuned.lm.order}-gram model{source}{lstm} is the default; --greedy turns it off."
     if tuned.error is not None:
         measure = _measure([example.text for example in dev]).upper()
         report += f" It takes the dev {measure} from {tuned.greedy_error:.1%} to {tuned.error:.1%}."

@@ -20,7 +20,7 @@ from isogloss.modeling.ctc_loss import ctc_loss
 from isogloss.modeling.speller import Speller
 from isogloss.processing.normalizer import is_unspaced
 from isogloss.processing.processor import IsoglossProcessor, pad_labels
-from isogloss.progress import progress_bar
+from isogloss.progress import timed_steps
 from isogloss.training.arguments import IsoglossTrainingArguments
 from isogloss.training.batches import Example, model_inputs
 from isogloss.training.evaluation import hear
@@ -40,7 +40,7 @@ _HEARINGS, _MOST_HEARD_SECONDS, _HEARING_TIME_SHARE = 4, 4800.0, 0.25
 _FIRST_NOISE, _NOISE_STRIDE, _MOST_SILENCED = 1.2, 0.1, 0.75
 
 _TEXTS, _LETTERS = 16, 40  # in a batch, and in each of its texts
-_LEARNING_RATE, _WARMUP_SHARE = 1e-2, 0.1
+_LEARNING_RATE = 1e-2
 _JITTER, _JITTER_FRAMES = 0.5, 4  # It keeps the speller from recognising single hearings.
 _LEAST_GAIN = 0.01  # relative
 
@@ -111,7 +111,7 @@ class SpellerLesson:
         speller = copy.deepcopy(earlier) or Speller(self._model.config, _LAYERS).to(self._model.device)
         hearing_deadline = time.monotonic() + _HEARING_TIME_SHARE * (deadline - time.monotonic())
         hearings = self._hear_under_noise(dev_cer, hearing_deadline, generator)
-        self._train(speller, hearings, _progress(steps, deadline), generator)
+        self._train(speller, hearings, timed_steps("Spelling", steps, deadline), generator)
         return speller
 
     def _keep_best(self, candidates: list[Speller], plain: dict[str, float]) -> None:
@@ -169,14 +169,13 @@ class SpellerLesson:
     def _letters(self, example: Example) -> list[int]:
         return self._processor.alphabet.encode(example.text)
 
-    def _train(self, speller: Speller, hearings: Hearings, shares: Iterator[float], generator: random.Random) -> None:
+    def _train(self, speller: Speller, hearings: Hearings, rates: Iterator[float], generator: random.Random) -> None:
         space, device = self._processor.alphabet.space, self._model.device
         assert space is not None
         words = WordChains(filter(hearings.covers, map(self._letters, self._examples)), space, generator)
         optimizer = torch.optim.AdamW(speller.train().requires_grad_().parameters(), betas=(0.9, 0.98), fused=True)
-        for progress in shares:
-            rate = _LEARNING_RATE * min(progress / _WARMUP_SHARE, (1 - progress) / (1 - _WARMUP_SHARE))
-            optimizer.param_groups[0]["lr"] = rate
+        for rate in rates:
+            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * rate
             texts = [self._tag + words.draw(_LETTERS) for _ in range(_TEXTS)]
             log_probs, lengths = send_to_device(hearings.frames_for(texts), device)
             labels = torch.tensor(pad_labels(texts), device=device)
@@ -185,18 +184,6 @@ class SpellerLesson:
             torch.nn.utils.clip_grad_norm_(speller.parameters(), 1.0, foreach=True)
             optimizer.step()
         optimizer.zero_grad()
-
-
-def _progress(steps: int, deadline: float) -> Iterator[float]:
-    """Before each step, the share of the lesson that is over: of its steps, or of its time if that is more."""
-    began = time.monotonic()
-    with progress_bar("Spelling", 1.0, delay=1) as bar:
-        for step in range(steps):
-            progress = max(step / steps, (time.monotonic() - began) / max(deadline - began, math.ulp(0)))
-            if progress >= 1:
-                break
-            bar.update(progress - bar.n)
-            yield progress
 
 
 def _jittered(log_probs: torch.Tensor) -> torch.Tensor:

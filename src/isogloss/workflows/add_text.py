@@ -58,7 +58,7 @@ def add_text(
     if not (examples := _examples(asr, held_out, place)):
         raise IsoglossError(f"The dev set has no speech in {processor.languages[place]}. Give --dev some.")
     lm, sentences = own_lm(folder, place), []
-    if lm is None and earlier.train:
+    if earlier.train:  # The n-gram model does not count these again, but a new LSTM needs them.
         sentences = [one.text for one in _examples(asr, as_corpus(earlier.train, target), place)]
     tuned = tune_on(asr, place, sentences, examples, lm, texts)
     if tuned is None or not tuned.texts:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain, count, islice
 from os import PathLike
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from isogloss.decoding.ngram.kneser_ney import END, RESERVED, START, UNKNOWN, es
 from isogloss.decoding.ngram.merging import merge
 from isogloss.errors import IsoglossError
 from isogloss.processing.normalizer import is_unspaced
+
+if TYPE_CHECKING:
+    from isogloss.decoding.letter_lstm import LetterLstm
 
 Unit = Literal["word", "character"]
 
@@ -52,7 +55,10 @@ class NgramModel:
         vocabulary: The tokens by id, starting with `<unk>`, `<s>` and `</s>`.
         nodes: One automaton node for each n-gram, scored in nats. Token `i` alone is node `i + 1`.
         unit: What a token is.
+        lstm: A neural model of the same text, which tuning may add. An ARPA file does not hold it.
     """
+
+    lstm: LetterLstm | None = None
 
     def __init__(self, vocabulary: Sequence[str], nodes: np.ndarray, unit: Unit) -> None:
         self.vocabulary, self.nodes, self.unit = vocabulary, nodes, unit

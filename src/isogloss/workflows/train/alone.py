@@ -81,7 +81,11 @@ def keep_the_better(helped: Path, alone: Path, help_name: str) -> None:
 
 
 def _dev_cer(model: Path) -> float:
-    return json.loads((model / PLAN_FILE).read_bytes())["dev"]["cer"] if model.exists() else math.inf
+    """That of the head alone, since only one of the runs may have had time for a speller."""
+    if not model.exists():
+        return math.inf
+    dev = json.loads((model / PLAN_FILE).read_bytes())["dev"]
+    return dev.get("cer_without_speller", dev["cer"])
 
 
 def _describe(cer: float) -> str:

@@ -43,7 +43,7 @@ from isogloss.workflows.train.starting_point import StartingPoint
 logger = logging.getLogger(__name__)
 
 _REQUEST_FILE = "request.json"
-_LM_SHARE, _MOST_LM_SECONDS = 0.04, 120.0  # of the time limit, kept for tuning the n-gram model
+_LM_SHARE, _MOST_LM_SECONDS = 0.07, 120.0  # of the time limit, kept for the n-gram model and its LSTM
 _MARGIN_SHARE = 0.02
 _TIMED_LAYERS = 2
 _CACHE_SAMPLE_SECONDS, _NEARLY_ALL = 120.0, 0.9
@@ -130,6 +130,8 @@ class Run:
             dev = trainer.dev_scores
             accuracies = {f"{name}_accuracy": share for name, share in dev.accuracies.items()}
             results["dev"] = dev.rates() | accuracies | {"kind": dev.kind}
+            if model.speller is not None:
+                results["dev"]["cer_without_speller"] = trainer.dev_cer
         write_json(staging / PLAN_FILE, self.plan.to_dict() | results)
         if not (model.config.backbone_saved or model.config.backbone_name):
             logger.info(f"The adapter is saved without its backbone, which it loads from {model.backbone_folder}.")
