@@ -95,7 +95,7 @@ def tune_lm(
 ) -> Tuned | None:
     """Try word and character models and their weights. Returns None unless one clearly beats greedy decoding.
 
-    A word model also gets an LSTM of the same text, if there is time and it helps.
+    A word model also gets an LSTM of the same text, if there is time.
 
     Args:
         training_sentences: The text to build from. Those that are also dev references are left out of the trials,
@@ -127,7 +127,10 @@ def tune_lm(
 
 
 def _with_best_lstm(tuner: _Tuner, tuned: Tuned, sentences: list[str], earlier: LetterLstm | None) -> Tuned:
-    """`tuned` with a new LSTM, the `earlier` one or none: whichever the dev set likes best."""
+    """`tuned` with a new LSTM or the `earlier` one.
+
+    Their usual gain is too small for a dev set to show, so the better one stays unless it clearly does harm.
+    """
 
     def having(lstm: LetterLstm | None) -> Tuned:
         lm = copy.copy(tuned.lm)
@@ -143,11 +146,12 @@ def _with_best_lstm(tuner: _Tuner, tuned: Tuned, sentences: list[str], earlier: 
         lstms.append(LetterLstm.learn(lines, time.monotonic() + seconds))
     if not lstms:
         return having(None)
-    choices = [having(lstm) for lstm in (None, *lstms)]
-    errors = [tuner.trial(Blend(one.lm, []), one.settings).errors for one in choices]
-    best = min(range(len(choices)), key=lambda index: errors[index].cost)
+    plain, *trials = (tuner.trial(Blend(one.lm, []), one.settings) for one in map(having, (None, *lstms)))
+    best = min(trials, key=lambda trial: trial.errors.cost)
+    if plain.errors.clearly_below(best.errors):
+        return having(None)
     # This n-gram model may hold dev sentences, so only the gain is taken from these trials.
-    return replace(choices[best], error=max(0.0, tuned.error + errors[best].main - errors[0].main))
+    return replace(having(best.blend.lm.lstm), error=max(0.0, tuned.error + best.errors.main - plain.errors.main))
 
 
 def _choose(tuner: _Tuner, sentences: list[str], texts: Sequence[WrittenText]) -> Tuned | None:
