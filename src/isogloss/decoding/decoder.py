@@ -14,6 +14,7 @@ from isogloss.decoding.confidence import Calibration, Evidence, Kind, search_evi
 from isogloss.decoding.frames import log_probabilities, without_columns
 from isogloss.decoding.greedy import greedy_search
 from isogloss.decoding.hotwords.lists import Respeller, normalize_hotwords, spell_hotwords
+from isogloss.decoding.search.rescoring import rescored
 from isogloss.decoding.settings import SearchSettings, check_search_size
 from isogloss.decoding.threads import map_on_threads
 from isogloss.decoding.words import PathReader, join_words
@@ -137,8 +138,6 @@ class Decoder:
         log_probs = log_probabilities(without_columns(logits, self._barred), self.alphabet)
         if self._search is None or (self._greedy and n_best == 1):
             return [greedy_search(log_probs)], log_probs
-        from isogloss.decoding.search.rescoring import rescored
-
         return rescored(self._search, self.alphabet, self.lm, self.settings)(log_probs, n_best), log_probs
 
     def _weigh(self, path: np.ndarray, log_probs: np.ndarray) -> tuple[list[str], Evidence]:

@@ -1,12 +1,16 @@
 """Ranking a search's best few texts again, with the LSTM that comes with its n-gram model."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from isogloss.decoding.confidence import Search
 from isogloss.decoding.greedy import best_path
-from isogloss.decoding.ngram.model import NgramModel
 from isogloss.decoding.settings import SearchSettings
 from isogloss.processing.alphabet import Alphabet
+
+if TYPE_CHECKING:
+    from isogloss.decoding.ngram.model import NgramModel
 
 _RANKED_TEXTS = 16
 _LETTER_BONUS = 1.0  # in nats; without it the LSTM would favour short texts

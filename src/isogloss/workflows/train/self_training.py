@@ -88,7 +88,7 @@ class SelfTraining:
         trainer.saving_deadline = began + _TUNING_SHARE * self._seconds_left()
         trainer.save_model(str(folder))
         processes.wait()
-        self._saving_seconds = time.monotonic() - began
+        self._saving_seconds = max(self._saving_seconds, time.monotonic() - began)
 
     def _labels(self, folder: Path, pieces: Sequence[Stretch]) -> list[Label]:
         """The teacher's, for the earlier round's `pieces` or else for as many as there is time for."""
