@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 import numpy as np
 import torch
 
-from isogloss.decoding.alignment.viterbi import plain_path
+from isogloss.decoding.alignment.viterbi import plain_path, state_columns
 
 type Labels = tuple[int, ...]
 
@@ -54,8 +54,7 @@ class Hearings:
 
     def add(self, log_probs: torch.Tensor, labels: Sequence[int]) -> None:
         """Keep what the model made of an utterance, (frames, alphabet), whose text is `labels`."""
-        columns = np.full(2 * len(labels) + 1, self._blank)
-        columns[1::2] = labels
+        columns = state_columns(labels, self._blank)
         states = plain_path(log_probs.numpy(), columns)
         onsets = np.searchsorted(states, np.arange(1, len(columns), 2)).tolist()
         ends = [*onsets[1:], min(len(log_probs), onsets[-1] + _LAST_FRAMES)]

@@ -82,14 +82,17 @@ class SpellerLesson:
             return
         if not self._feed.target_dev:
             self._model.set_speller(earlier)
-        elif earlier or self._most_steps():
-            plain = self._dev_rates(None)
-            candidates = [earlier] if earlier else []
-            if steps := self._most_steps():
-                if deadline is None and self._args.speller_steps is None:
-                    steps = min(steps, _STEPS_FOR_EACH_OF_THE_HEADS * head_steps)
-                candidates.append(self._taught(earlier, plain["cer"], steps, deadline or math.inf))
-            self._keep_best(candidates, plain)
+            return
+        steps = self._most_steps()
+        if not (earlier or steps):
+            return
+        plain = self._dev_rates(None)
+        candidates = [earlier] if earlier else []
+        if steps:
+            if deadline is None and self._args.speller_steps is None:
+                steps = min(steps, _STEPS_FOR_EACH_OF_THE_HEADS * head_steps)
+            candidates.append(self._taught(earlier, plain["cer"], steps, deadline or math.inf))
+        self._keep_best(candidates, plain)
 
     def _most_steps(self) -> int:
         """Zero if the model can have no speller, or if by default it is not worth one."""

@@ -1,5 +1,6 @@
 """The compiled core of alignment: the best path through CTC's chain of states, inside a band."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,13 @@ def best_path(
     last = _forward(scores, unsigned, hop_costs, *junctions, low, high, *totals, moves)
     _trace_back(moves, junctions.states, low, high, last, path)
     return path
+
+
+def state_columns(labels: Sequence[int], blank: int) -> np.ndarray:
+    """The column that each CTC state reads: the labels, with a blank before, between and after them."""
+    columns = np.full(2 * len(labels) + 1, blank)
+    columns[1::2] = labels
+    return columns
 
 
 def plain_path(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from isogloss.decoding.alignment.viterbi import plain_path
+from isogloss.decoding.alignment.viterbi import plain_path, state_columns
 from isogloss.decoding.greedy import best_path
 from isogloss.decoding.hotwords.lists import Phrase, respell
 from isogloss.decoding.words import join_words
@@ -116,6 +116,5 @@ class Repairer:
         """The log-probability of the best path with these labels."""
         if not labels or frames_needed(labels) > len(log_probs):
             return -math.inf
-        columns = np.full(2 * len(labels) + 1, self._alphabet.blank)
-        columns[1::2] = labels
+        columns = state_columns(labels, self._alphabet.blank)
         return float(log_probs[np.arange(len(log_probs)), columns[plain_path(log_probs, columns)]].sum())
