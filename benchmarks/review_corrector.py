@@ -1,10 +1,11 @@
 """A simulated corrector in `isogloss review`: how many character edits does learning save?
 
-    python benchmarks/review_corrector.py MODEL CORPUS -o DIR [--minutes 30] [--order file|doubt] [--batches N]
+    python benchmarks/review_corrector.py MODEL CORPUS -o DIR [--minutes 30] [--slow] [--order file|doubt] [--batches N]
 
 Random rows of CORPUS that MODEL has never met are joined into one recording, with a segment for each. The corrector
-replaces each draft with the row's text, and after each batch waits for the new drafts. Its edits are set against those
-that MODEL's own drafts need. Repeating the command goes on where `--batches` stopped it.
+replaces each draft with the row's text, and after each batch waits for the new drafts. With `--slow` it takes so long
+over a batch that a long round can end meanwhile. Its edits are set against those that MODEL's own drafts need.
+Repeating the command goes on where `--batches` stopped it.
 """
 
 import argparse
@@ -23,7 +24,8 @@ from isogloss import IsoglossProcessor
 from isogloss.evaluation.metrics import count_errors
 from isogloss.processing.audio import Clip
 from isogloss.processing.history import History, is_among, joined
-from isogloss.review import jobs, learner
+from isogloss.review import jobs
+from isogloss.review.rounds import BATCH_SECONDS
 from isogloss.review.segments import Edit, Segment, State
 from isogloss.review.worker import Worker
 from isogloss.review.workspace import Workspace
@@ -35,9 +37,9 @@ confidences: dict[float, float] = {}
 
 
 class InProcess(Worker):
-    """Runs the jobs here, where their processor time and their results can be read."""
+    """Runs the jobs here, where their results can be read."""
 
-    def run(self, job, *arguments):
+    def run(self, job, *arguments, unless=None):
         result = job(*arguments)
         for transcript in result.transcripts if job is jobs.draft else ():
             confidences[transcript.start] = fmean([word.confidence for word in transcript.words] or [0])
@@ -66,7 +68,7 @@ def next_batch(workspace: Workspace, order: str) -> list[Segment]:
     if order == "doubt":
         drafts.sort(key=lambda segment: confidences[segment.start])
     batch = []
-    while drafts and sum(segment.seconds for segment in batch) < learner.BATCH_SECONDS:
+    while drafts and sum(segment.seconds for segment in batch) < BATCH_SECONDS:
         batch.append(drafts.pop(0))
     return batch
 
@@ -85,17 +87,24 @@ def confirm(workspace: Workspace, batch: list[Segment], truth: dict[float, str])
 
 
 def learn(workspace: Workspace) -> float:
-    """The processor time from the end of a batch until the drafts that come next are renewed."""
-    started = time.process_time()
-    workspace.learner.position = NAME, drafts_in(workspace)[0].start
-    workspace.learner.ask_to_learn()
+    """The seconds from the end of a batch until the drafts that come next are renewed."""
+    started, learner = time.monotonic(), workspace.learner
+    learner.position = NAME, drafts_in(workspace)[0].start
+    learner.step()
+    learner.step()
+    return time.monotonic() - started
+
+
+def after_long_round(workspace: Workspace, batch: list[Segment]) -> list[Segment]:
+    """The batch as it is once a long round has ended and renewed it. That is too late to save any of its edits."""
     workspace.learner.step()
     workspace.learner.step()
-    return time.process_time() - started
+    places = {segment.place for segment in batch}
+    return [segment for segment in drafts_in(workspace) if segment.place in places]
 
 
 def report(batches: list[dict], left: int) -> None:
-    print("| Batch | Characters | Edits, model fixed | Edits, model learning | Processor seconds |")
+    print("| Batch | Characters | Edits, model fixed | Edits, model learning | Seconds |")
     print("|---|---|---|---|---|")
     for number, batch in enumerate(batches, 1):
         print("|", " | ".join(map(str, [number, *batch.values()])), "|")
@@ -111,6 +120,7 @@ def main() -> None:
     parser.add_argument("corpus")
     parser.add_argument("-o", dest="folder", type=Path, required=True)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--slow", action="store_true", help="Type so slowly that each long round has its time.")
     parser.add_argument("--order", choices=("file", "doubt"), default="file", help="doubt takes the least sure first.")
     parser.add_argument("--batches", type=int, default=10**6, help="Stop after this many.")
     arguments = parser.parse_args()
@@ -138,6 +148,8 @@ def main() -> None:
                 break
             edits, characters = map(sum, zip(*count(batch), strict=True))
             fixed_edits = sum(record["fixed"][str(segment.start)] for segment in batch)
+            if arguments.slow and workspace.learner.schedule.allows_long_round():
+                batch = after_long_round(workspace, batch)
             confirm(workspace, batch, truth)
             seconds = round(learn(workspace)) if drafts_in(workspace) else ""
             record["batches"].append(

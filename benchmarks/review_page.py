@@ -25,7 +25,7 @@ from review_folder import join_clips
 from isogloss import load_corpus
 from isogloss.corpus.writers import render
 from isogloss.processing.audio import Clip
-from isogloss.review.learner import BATCH_SECONDS
+from isogloss.review.rounds import BATCH_SECONDS
 from isogloss.transcript import Transcript, Word
 
 _MOST_CLIPS = 300

@@ -15,7 +15,7 @@ SPOKEN = ["ab ko", "oka bon", "ko an ab", "bon nakk", "an oka"]
 class InProcess(Worker):
     """A process of its own would import torch again."""
 
-    def run(self, job, *arguments):
+    def run(self, job, *arguments, unless=None):
         return job(*arguments)
 
 

@@ -4,24 +4,29 @@ import os
 import threading
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from elan_files import texts, write_story
-from reviewing import SPOKEN, confirming, edit_of, heard, learned_from, save, segments_of
+from reviewing import SPOKEN, InProcess, confirming, edit_of, heard, learned_from, save, segments_of
 
 from isogloss.errors import IsoglossError
 from isogloss.processing.history import History
-from isogloss.review import jobs, learner
+from isogloss.review import jobs, learner, rounds
 from isogloss.review.doubts import alternatives_by_word
 from isogloss.review.models import Models
 from isogloss.review.segments import State
-from isogloss.review.worker import Worker
+from isogloss.review.worker import GaveWay, Worker
 from isogloss.transcript import Transcript, Word
 
 
 def finish_work(workspace):
     while workspace.learner.step():
         pass
+
+
+def fail_to_learn(*arguments):
+    raise IsoglossError("The model has not learned.")
 
 
 @pytest.fixture
@@ -31,11 +36,11 @@ def calls(monkeypatch):
 
     def draft(model, device, clips):
         calls.append(("draft", [clip.start for clip in clips]))
-        text = f"model{sum(name == 'learn' for name, _ in calls)}"
+        text = f"model{sum(name != 'draft' for name, _ in calls)}"
         return jobs.Drafted([heard(text, clip.start, clip.end) for clip in clips], [{}] * len(clips), ["ŋ"])
 
     def learn(rows, output, options):
-        calls.append(("learn", [row.text for row in rows]))
+        calls.append(("revise" if "max_minutes" in options else "learn", [row.text for row in rows]))
         output.mkdir()
 
     monkeypatch.setattr(jobs, "draft", draft)
@@ -44,8 +49,8 @@ def calls(monkeypatch):
 
 
 def test_a_real_model_drafts_and_learns_only_what_was_confirmed(trained, tmp_path, open_folder, monkeypatch):
-    monkeypatch.setattr(learner, "BATCH_SECONDS", 2)
-    monkeypatch.setitem(learner.ROUND_OPTIONS, "max_steps", 2)
+    monkeypatch.setattr(rounds, "BATCH_SECONDS", 2)
+    monkeypatch.setitem(rounds.QUICK_ROUND, "max_steps", 2)
     story = write_story(tmp_path / "field", SPOKEN, [""] * 5)
     weights = (trained / "model.safetensors").read_bytes()
     workspace = open_folder(story.parent, str(trained))
@@ -81,7 +86,7 @@ def test_drafts_ahead_of_the_person_come_first_and_touched_text_stays(story, ope
 
 
 def test_a_first_model_is_trained_only_when_asked_for(workspace, story, calls, monkeypatch):
-    monkeypatch.setattr(learner, "BATCH_SECONDS", 0.1)
+    monkeypatch.setattr(rounds, "BATCH_SECONDS", 0.1)
     save(workspace, confirming(segments_of(workspace)[1], "oka bon"))
     assert not workspace.learner.step()
     workspace.learner.ask_to_learn()
@@ -89,11 +94,74 @@ def test_a_first_model_is_trained_only_when_asked_for(workspace, story, calls, m
     assert texts(story, "tx@A-machine-draft") == ["oka bon", "model1", "model1", "model1"]
 
 
-def test_a_failed_round_is_reported_and_the_old_model_goes_on(story, open_folder, calls, monkeypatch):
-    def fail(*arguments):
-        raise IsoglossError("The model has not learned.")
+@pytest.fixture
+def after_a_batch(story, open_folder, calls, monkeypatch):
+    """A workspace whose first draft has been confirmed and learned, which has made a long round due."""
+    monkeypatch.setattr(rounds, "BATCH_SECONDS", 0.1)
+    monkeypatch.setattr(rounds, "LONG_ROUND_SECONDS", 0.1)
+    workspace = open_folder(story.parent, "given")
+    save(workspace, confirming(segments_of(workspace)[1], "oka bon"))
+    workspace.learner.step()
+    return workspace
 
-    monkeypatch.setattr(jobs, "learn", fail)
+
+def names_of(calls):
+    return [name for name, _ in calls]
+
+
+def test_drafts_are_renewed_between_rounds_however_fast_the_person_is(after_a_batch, calls):
+    save(after_a_batch, confirming(segments_of(after_a_batch)[2], "ko an ab"))
+    after_a_batch.learner.step()
+    after_a_batch.learner.step()
+    assert names_of(calls) == ["learn", "draft", "learn"]
+
+
+def test_one_long_round_follows_once_the_next_drafts_are_renewed(after_a_batch, story, calls):
+    finish_work(after_a_batch)
+    assert names_of(calls) == ["learn", "draft", "revise", "draft"]
+    assert texts(story, "tx@A-machine-draft") == ["oka bon", "model2", "model2", "model2"]
+
+
+def test_a_long_round_waits_until_it_could_end_before_the_next_batch(after_a_batch, calls, monkeypatch):
+    monkeypatch.setattr(rounds, "BATCH_SECONDS", 60)
+    monkeypatch.setattr(rounds, "time", SimpleNamespace(monotonic=lambda: now))
+    now = 0.0
+    after_a_batch.learner.schedule.note_batch()
+    save(after_a_batch, confirming(segments_of(after_a_batch)[2], "ko an ab"))
+    finish_work(after_a_batch)
+    assert "revise" not in names_of(calls)
+    now = 60.0
+    finish_work(after_a_batch)
+    assert ("revise", ["ab ko", "oka bon", "", ""]) in calls
+
+
+def test_a_long_round_gives_way_to_a_batch_and_is_taken_later(after_a_batch, calls, monkeypatch):
+    def run_until_a_batch(self, job, *arguments, unless):
+        assert not unless()
+        save(after_a_batch, confirming(segments_of(after_a_batch)[2], "ko an ab"))
+        assert unless()
+        raise GaveWay
+
+    after_a_batch.learner.step()
+    with monkeypatch.context() as patch:
+        patch.setattr(InProcess, "run", run_until_a_batch)
+        after_a_batch.learner.step()
+    assert not after_a_batch.overview()["model"]["problem"]
+    finish_work(after_a_batch)
+    assert names_of(calls) == ["learn", "draft", "learn", "draft", "revise", "draft"]
+
+
+def test_a_long_round_that_fails_is_reported_and_not_repeated(after_a_batch, monkeypatch):
+    after_a_batch.learner.step()
+    monkeypatch.setattr(jobs, "learn", fail_to_learn)
+    with pytest.raises(IsoglossError):
+        after_a_batch.learner.step()
+    assert after_a_batch.overview()["model"]["problem"] == "The model has not learned."
+    assert not after_a_batch.learner.step()
+
+
+def test_a_failed_round_is_reported_and_the_old_model_goes_on(story, open_folder, calls, monkeypatch):
+    monkeypatch.setattr(jobs, "learn", fail_to_learn)
     monkeypatch.setattr(learner, "_RETRY_SECONDS", 0)
     workspace = open_folder(story.parent, "given")
     workspace.learner.ask_to_learn()
@@ -141,5 +209,8 @@ def test_the_worker_shows_progress_and_outlives_its_process(tmp_path):
             worker.run(os._exit, 1)
         assert worker.run(os.getpid) not in (first, os.getpid())
         assert worker.progress() is None
+        with pytest.raises(GaveWay):
+            worker.run(time.sleep, 600, unless=lambda: True)
+        assert worker.run(abs, -1, unless=lambda: False) == 1
     finally:
         worker.close()

@@ -7,8 +7,6 @@ import review_corrector
 import review_page
 from planted import write_corpus
 
-from isogloss.review import learner
-
 
 def test_the_real_command_loses_nothing_in_a_kill(dev_csv, tmp_path, monkeypatch, capsys):
     if not (shutil.which("chromium") or shutil.which("google-chrome")):
@@ -22,7 +20,6 @@ def test_the_real_command_loses_nothing_in_a_kill(dev_csv, tmp_path, monkeypatch
 
 
 def test_the_simulated_corrector_has_nothing_to_correct_in_planted_speech(trained, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(learner, "BATCH_SECONDS", 60)
     corpus = write_corpus(tmp_path, "new", 3, seed=1234)
     options = ["-o", str(tmp_path / "field"), "--order", "doubt"]
     monkeypatch.setattr("sys.argv", ["review_corrector", str(trained), str(corpus), *options])

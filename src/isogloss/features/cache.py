@@ -44,17 +44,20 @@ class TensorCache:
     def __init__(self) -> None:
         self._folder = cache_folder("features")
         self._verified: set[str] = set()
+        self._claimed: set[str] = set()
         self._sizes: dict[str, int] = {}  # of the unclaimed entries, oldest first
-        self._room, self._lock = 0.0, threading.Lock()
+        self._limit, self._lock = cache_limit(), threading.Lock()
+        self._room: float | None = None  # A large cache is slow to measure, so that waits until it is written to.
         try:
-            self._open()
+            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._folder.chmod(0o700)
         except OSError as error:
             logger.warning(f"Cannot use the cache in {self._folder} ({error.strerror}). ISOGLOSS_CACHE moves it.")
+            self._room = 0.0
 
-    def _open(self) -> None:
-        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        self._folder.chmod(0o700)
+    def _measure(self) -> float:
+        """Find the sizes of the entries, and return the bytes that may still be added."""
         entries = []
         for path in self._folder.iterdir():
             with contextlib.suppress(FileNotFoundError):  # Another run may be evicting.
@@ -63,14 +66,15 @@ class TensorCache:
                     entries.append((status.st_mtime, path.stem, status.st_size))
                 elif path.suffix == _PARTIAL and time.time() - status.st_mtime > 3600:
                     path.unlink()  # left by a run that was killed
-        self._sizes = {key: size for _, key, size in sorted(entries)}
-        held = sum(self._sizes.values())
-        self._room = min(cache_limit(), (held + shutil.disk_usage(self._folder).free) / 2) - held
+        self._sizes = {key: size for _, key, size in sorted(entries) if key not in self._claimed}
+        held = sum(size for _, _, size in entries)
+        return min(self._limit, (held + shutil.disk_usage(self._folder).free) / 2) - held
 
     def claim(self, keys: Iterable[str]) -> None:
         """Protect these entries from eviction, and mark them as used now."""
         for key in keys:
             with self._lock:
+                self._claimed.add(key)
                 self._sizes.pop(key, None)
             with contextlib.suppress(OSError):
                 os.utime(self._path(key))
@@ -109,6 +113,8 @@ class TensorCache:
 
     def _reserve(self, size: int) -> bool:
         with self._lock:
+            if self._room is None:
+                self._room = self._measure()
             while self._room < size and self._sizes:
                 oldest = next(iter(self._sizes))
                 self._room += self._sizes.pop(oldest)

@@ -73,6 +73,8 @@ class FeatureStore:
         exact: Keep float32 results as they are, at twice the size.
         int8: Multiply by the layers' matrices in 8-bit integers.
         cached: With `False`, the cache is neither read nor written, so everything is computed each time.
+        or_exact: Where the cache lacks a take but has its exact float32 features, serve those. The results then depend
+            on what the cache happens to hold.
     """
 
     def __init__(
@@ -83,13 +85,15 @@ class FeatureStore:
         exact: bool = False,
         int8: bool = False,
         cached: bool = True,
+        or_exact: bool = False,
     ) -> None:
         self._model, self._processor, self._precision, self._exact = model, processor, precision, exact
         self._cache, self._warned = TensorCache() if cached else NoCache(), False
         self._stage = model.encoder.last_frozen_stage()
         self._int8 = int8 and has_int8() and model.device.type == "cpu" and self._stage > EMBEDDING
         self._kernels = int8_kernels(model.encoder) if self._int8 else {}
-        self._identity = self._identify()
+        self._or_exact = or_exact
+        self._identities = self._identify()
         # Layers that are frozen now but will be tuned next start from the entries that their tuning will read.
         self._base: FeatureStore | None = None
         config = model.config
@@ -97,7 +101,7 @@ class FeatureStore:
         if cached and last_untuned < self._stage:
             base = copy.copy(self)
             base._stage = last_untuned
-            base._identity = base._identify()
+            base._identities = base._identify()
             self._base = base
 
     def __contains__(self, take: Take) -> bool:
@@ -206,7 +210,7 @@ class FeatureStore:
             {name: tensor[row, :length].contiguous() for name, tensor in stored.items()}
             for row, length in enumerate(lengths)
         ]
-        kept = [self._cache.put(self._key(take), entry) for take, entry in zip(audio, entries, strict=True)]
+        kept = [self._cache.put(self._keys(take)[0], entry) for take, entry in zip(audio, entries, strict=True)]
         return entries, all(kept)
 
     def _to_store(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -217,10 +221,15 @@ class FeatureStore:
         return tensor.float().clamp(-65504, 65504).to("cpu", torch.bfloat16 if coarse else torch.float16)
 
     def _key(self, take: Take) -> str:
-        return xxhash.xxh3_128_hexdigest(f"{self._identity} {take.fingerprint}".encode())
+        """That of the first entry for `take` which the cache has, or else that of the store's own."""
+        keys = self._keys(take)
+        return next((key for key in keys if key in self._cache), keys[0])
 
-    def _identify(self) -> str:
-        """A hash of everything but the audio that decides an entry."""
+    def _keys(self, take: Take) -> list[str]:
+        return [xxhash.xxh3_128_hexdigest(f"{identity} {take.fingerprint}".encode()) for identity in self._identities]
+
+    def _identify(self) -> list[str]:
+        """For each kind of entry that is served, a hash of everything but the audio that decides it."""
         model, config, frozen = self._model, self._model.config, self._stage
         modules = chain.from_iterable(modules for stage, modules in model.encoder.stages().items() if stage <= frozen)
         tensors = chain.from_iterable(module.state_dict().items() for module in modules)
@@ -229,7 +238,12 @@ class FeatureStore:
         weights = digest_tensors(tensors)
         encoder = {key: value for key, value in config.encoder.to_dict().items() if key not in _OF_THE_FILES}
         extractor = self._processor.feature_extractor.to_dict()
-        parts = [_LAYOUT, weights.hex(), frozen, config.mix_layers, encoder, extractor, str(self._precision)]
-        parts += ["exact"] * self._exact + ["unscaled"] * (not config.standardize_layers)
-        parts += [f"int8 up to {largest_int8_weight()}"] * self._int8
-        return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
+
+        def identity(precision: torch.dtype, exact: bool, int8: bool) -> str:
+            parts = [_LAYOUT, weights.hex(), frozen, config.mix_layers, encoder, extractor, str(precision)]
+            parts += ["exact"] * exact + ["unscaled"] * (not config.standardize_layers)
+            parts += [f"int8 up to {largest_int8_weight()}"] * int8
+            return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
+
+        own = identity(self._precision, self._exact, self._int8)
+        return [own, identity(torch.float32, exact=True, int8=False)] if self._or_exact else [own]

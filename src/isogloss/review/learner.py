@@ -4,44 +4,31 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import groupby
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from isogloss.corpus.readers.rows import Row
 from isogloss.errors import IsoglossError
-from isogloss.review import jobs
+from isogloss.review import jobs, rounds
 from isogloss.review.elan_file import ElanFile
+from isogloss.review.items import Item, all_items, confirmed_items, first_seconds, seconds_in
 from isogloss.review.letters import count_letters
 from isogloss.review.models import Models
-from isogloss.review.segments import Place, Segment, State
-from isogloss.review.worker import Worker
+from isogloss.review.segments import Place, State
+from isogloss.review.worker import GaveWay, Worker
 
 logger = logging.getLogger(__name__)
 
 FIRST_MODEL_SECONDS = 300.0
 """The confirmed speech from which a first model is offered."""
-BATCH_SECONDS = 120.0
-"""The newly confirmed speech that starts a round of learning."""
-ROUND_OPTIONS: Mapping[str, Any] = {"max_steps": 120, "speeds": (1.0,), "arguments": {"save_steps": 120}}
-"""A round takes about as long however much has been confirmed before. It is scored only at its start and its end."""
 
 _NEAR_SECONDS = 120.0  # of speech ahead of the person, which is drafted first
 _JOB_SECONDS = 8.0  # The rest is drafted in jobs of about this long, so that a round need not wait.
 _LEAST_JOB_SPEECH = 30.0  # seconds
 _REST_SECONDS, _RETRY_SECONDS = 5.0, 30.0
 
-type Activity = Literal["resting", "drafting", "learning"]
-
-
-class _Item(NamedTuple):
-    file: ElanFile
-    segment: Segment
-
-    @property
-    def key(self) -> tuple[str, Place]:
-        return self.file.name, self.segment.place
+type Activity = Literal["resting", "drafting", "learning", "revising"]
 
 
 class Learner:
@@ -58,6 +45,7 @@ class Learner:
     Attributes:
         position: The name of the file that the person is in, and the second that they have reached.
         activity: What it is doing.
+        schedule: Says when a round is due.
         rounds: How many times it has learned since it was made.
         alternatives: For each file's name and each segment's place, the other readings of the draft's words.
         letters: The special letters of the model's alphabet.
@@ -80,7 +68,7 @@ class Learner:
         self.rounds = 0
         self.alternatives: dict[tuple[str, Place], dict[str, list[str]]] = {}
         self.letters: Counter[str] = Counter()
-        self._taught = self._confirmed()
+        self.schedule = rounds.Schedule(files)
         self._renewed: set[tuple[str, Place]] = set()
         self._pace = 0.0  # seconds of speech drafted in a second
         self._is_asked = self._is_stopped = False
@@ -120,20 +108,25 @@ class Learner:
             "progress": self._worker.progress() if self.activity == "learning" else None,
             "rounds": self.rounds,
             "problem": " ".join(self._problems.copy().values()),
-            "confirmedSeconds": sum(one.seconds for file in self._files for one in file.contents.checked if one.text),
+            "confirmedSeconds": seconds_in(confirmed_items(self._files)),
             "neededSeconds": FIRST_MODEL_SECONDS,
         }
 
     def step(self) -> bool:
         """Do the most urgent job. Returns whether there was one."""
         near, stale = self._stale_drafts()
-        is_person_waiting = any(not item.segment.text for item in near)
-        if not is_person_waiting and (self._is_asked or self._has_batch()):
-            with self._doing("learning"):
-                self._learn()
+        # Someone who confirms a batch during each round must still get that round's drafts.
+        is_round_unseen = near and self.rounds and not self._renewed
+        if self._any_blank(near) or is_round_unseen:
+            self._draft(near)
+        elif self._is_round_due():
+            self._learn()
+        elif near:
+            self._draft(near)
+        elif self._models.current and self.schedule.allows_long_round() and not self._any_blank(stale):
+            self._revise()
         elif stale:
-            with self._doing("drafting"):
-                self._draft(near or _first_seconds(stale, max(_LEAST_JOB_SPEECH, _JOB_SECONDS * self._pace)))
+            self._draft(first_seconds(stale, max(_LEAST_JOB_SPEECH, _JOB_SECONDS * self._pace)))
         else:
             return False
         return True
@@ -158,33 +151,41 @@ class Learner:
 
     # Drafting
 
-    def _stale_drafts(self) -> tuple[list[_Item], list[_Item]]:
+    def _stale_drafts(self) -> tuple[list[Item], list[Item]]:
         """The drafts that the present model has not written: those near the person, and all in order of need."""
         if self._models.current is None:
             return [], []
         drafts = [item for item in self._from_position() if item.segment.state is State.DRAFT]
-        near = _first_seconds(drafts, _NEAR_SECONDS)
+        near = first_seconds(drafts, _NEAR_SECONDS)
         # They are renewed a good many at a time, and not one by one as the person moves on.
-        if not self._not_renewed(_first_seconds(near, _NEAR_SECONDS / 2)):
+        if not self._not_renewed(first_seconds(near, _NEAR_SECONDS / 2)):
             near = []
         return self._not_renewed(near), self._not_renewed(drafts)
 
-    def _not_renewed(self, items: Iterable[_Item]) -> list[_Item]:
+    def _not_renewed(self, items: Iterable[Item]) -> list[Item]:
         return [item for item in items if item.key not in self._renewed]
 
-    def _from_position(self) -> list[_Item]:
+    def _any_blank(self, drafts: Iterable[Item]) -> bool:
+        """Whether any has no text because no model has heard it yet."""
+        return any(not item.segment.text and item.key not in self.alternatives for item in drafts)
+
+    def _from_position(self) -> list[Item]:
         """All segments, beginning with the person's and ending with the one before it."""
         name, second = self.position
-        items = list(self._items())
+        items = all_items(self._files)
         here = (index for index, (file, segment) in enumerate(items) if file.name == name and segment.end > second)
         first = next(here, 0)
         return items[first:] + items[:first]
 
-    def _draft(self, items: Sequence[_Item]) -> None:
+    def _draft(self, items: Sequence[Item]) -> None:
+        with self._doing("drafting"):
+            self._renew(items)
+
+    def _renew(self, items: Sequence[Item]) -> None:
         started = time.monotonic()
         clips = [file.clip(*segment.span) for file, segment in items]
         drafted = self._worker.run(jobs.draft, self._models.current, self._device, clips)
-        self._pace = _seconds_of(items) / max(time.monotonic() - started, 0.01)
+        self._pace = seconds_in(items) / max(time.monotonic() - started, 0.01)
         self._renewed.update(item.key for item in items)  # A file that cannot be saved must not hold up the others.
         self.alternatives |= {item.key: found for item, found in zip(items, drafted.alternatives, strict=True)}
         self.letters = count_letters(drafted.alphabet)
@@ -197,61 +198,56 @@ class Learner:
 
     # Learning
 
-    def _items(self) -> Iterator[_Item]:
-        return (_Item(file, segment) for file in self._files for segment in file.contents.segments)
+    def _is_round_due(self) -> bool:
+        return self._is_asked or (self._models.current is not None and self.schedule.has_batch())
 
-    def _confirmed(self) -> set[_Item]:
-        return {_Item(file, segment) for file in self._files for segment in file.contents.checked if segment.text}
-
-    def _has_batch(self) -> bool:
-        return self._models.current is not None and _seconds_of(self._confirmed() - self._taught) >= BATCH_SECONDS
+    def _is_needed_elsewhere(self) -> bool:
+        near, _ = self._stale_drafts()
+        return self._is_round_due() or self._any_blank(near)
 
     def _learn(self) -> None:
-        self._is_asked = False
+        """Train a first model, or take a quick round."""
+        with self._doing("learning"):
+            self._is_asked = False
+            self._refresh_files()
+            self.schedule.note_batch()  # A round that fails is tried again with the next batch.
+            if not confirmed_items(self._files):
+                raise IsoglossError("There is nothing to learn yet. Confirm some segments first.")
+            if self._models.current:
+                self._train(all_items(self._files), rounds.QUICK_ROUND)
+            else:
+                self._train(all_items(self._files), {"encoder": self._encoder})
+                self.schedule.note_long_round()
+
+    def _revise(self) -> None:
+        """Take a long round, which gives way to anything that the person would wait for."""
+        with self._doing("revising"):
+            self._refresh_files()
+            # Any new row would become the subject of the round, and all the others would only be replayed.
+            waiting = self.schedule.waiting()
+            items = [item for item in all_items(self._files) if item not in waiting]
+            try:
+                self._train(items, rounds.LONG_ROUND, unless=self._is_needed_elsewhere)
+            except GaveWay:
+                return
+            except Exception:
+                self.schedule.note_long_round()  # It is tried again when the next one is due.
+                raise
+            self.schedule.note_long_round()
+
+    def _refresh_files(self) -> None:
         with self._lock:
             for file in self._files:
                 file.refresh()
                 if file.name != self.position[0]:
                     file.release()
-        self._taught = self._confirmed()  # A round that fails is tried again with the next batch.
-        if not self._taught:
-            raise IsoglossError("There is nothing to learn yet. Confirm some segments first.")
-        start = self._models.current
-        options = {"init": start, **ROUND_OPTIONS, "seed": self.rounds} if start else {"encoder": self._encoder}
+
+    def _train(
+        self, items: Iterable[Item], options: Mapping[str, Any], unless: Callable[[], bool] | None = None
+    ) -> None:
+        options = {**options, "init": self._models.current, "seed": self.rounds, "device": self._device}
         self._models.clear_next()
-        self._worker.run(
-            jobs.learn, list(map(_row, self._items())), self._models.next, options | {"device": self._device}
-        )
+        self._worker.run(jobs.learn, [item.row() for item in items], self._models.next, options, unless=unless)
         self._models.adopt_next()
         self._renewed.clear()
         self.rounds += 1
-
-
-def _row(item: _Item) -> Row:
-    """A segment that is not confirmed has no text, which also takes back any that the model has learned for it."""
-    file, segment = item
-    return Row(
-        origin=f"{file.name}, tier {segment.tier}, {segment.start:.3f} s",
-        name=file.name,
-        audio=file.recording.name,
-        text=segment.text if segment.state is State.CHECKED else "",
-        start=segment.start,
-        end=segment.end,
-        channel=file.recording.channel,
-        speaker=file.contents.speakers.get(segment.tier) or None,
-    )
-
-
-def _seconds_of(items: Iterable[_Item]) -> float:
-    return sum(item.segment.seconds for item in items)
-
-
-def _first_seconds(items: Iterable[_Item], seconds: float) -> list[_Item]:
-    """The first of `items`, until they last for `seconds`."""
-    taken = []
-    for item in items:
-        if seconds <= 0:
-            break
-        taken.append(item)
-        seconds -= item.segment.seconds
-    return taken

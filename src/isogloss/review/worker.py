@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,12 @@ from isogloss.errors import IsoglossError
 
 _BAR = re.compile(r"(\w+): +(\d+)%\|[^|]*\| \S+ gone")  # as `progress_bar` draws it
 _TAIL_BYTES = 4096
+_LOOK_SECONDS = 1.0  # between two looks at whether a job must give way
 _LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)  # Windows has classes, and other systems numbers.
+
+
+class GaveWay(Exception):
+    """A job was ended early, to free the worker for another."""
 
 
 class Worker:
@@ -30,8 +35,13 @@ class Worker:
         self._job_offset = 0
         self._lock, self._is_closed = threading.Lock(), False
 
-    def run[Result](self, job: Callable[..., Result], *arguments: Any) -> Result:
-        """Call `job` in the process, which is started if there is none, and wait for its result."""
+    def run[Result](
+        self, job: Callable[..., Result], *arguments: Any, unless: Callable[[], bool] | None = None
+    ) -> Result:
+        """Call `job` in the process, which is started if there is none, and wait for its result.
+
+        As soon as `unless` is true, the process is ended and `GaveWay` is raised.
+        """
         try:
             with self._lock:
                 if self._is_closed:
@@ -39,6 +49,10 @@ class Worker:
                 self._pool = self._pool or self._start()
                 self._job_offset = self.log.stat().st_size
                 future = self._pool.submit(job, *arguments)
+            while unless and wait([future], _LOOK_SECONDS).not_done:
+                if unless():
+                    self._end_process()
+                    raise GaveWay
             return future.result()
         except BrokenExecutor:
             self._pool = None
@@ -58,8 +72,13 @@ class Worker:
         """End the process at once. A model is only ever replaced whole, so no job needs to finish."""
         with self._lock:
             self._is_closed = True
-            if self._pool is not None:
-                self._pool.kill_workers()
+        self._end_process()
+
+    def _end_process(self) -> None:
+        with self._lock:
+            pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.kill_workers()
 
     def _start(self) -> ProcessPoolExecutor:
         self.log.write_bytes(b"")

@@ -17,7 +17,7 @@ from isogloss.training.subsets import take_seconds
 
 logger = logging.getLogger(__name__)
 
-_MOST_EARLIER_DEV_SECONDS = 300.0
+MOST_EARLIER_DEV_SECONDS = 300.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class TrainingData:
     ) -> TrainingData:
         """The data of a run that replays all it can. `language` is that of earlier rows which name none."""
         earlier_dev = as_corpus(earlier.dev if with_earlier_dev else [], language)
-        earlier_dev = take_seconds(earlier_dev, _MOST_EARLIER_DEV_SECONDS)
+        earlier_dev = take_seconds(earlier_dev, MOST_EARLIER_DEV_SECONDS)
         return cls(train, devs, earlier, as_corpus(earlier.train, language), earlier_dev)
 
     @property

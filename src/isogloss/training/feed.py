@@ -190,7 +190,9 @@ class Feed:
         if exact not in self._stores:
             args = self._args
             precision, int8 = (torch.float32, False) if exact else (args.precision, args.int8_cache)
-            self._stores[exact] = FeatureStore(self._model, self._processor, precision, exact=exact, int8=int8)
+            # A run of a counted length must give the same weights whatever the cache holds.
+            or_exact = not exact and args.max_minutes is not None
+            self._stores[exact] = FeatureStore(self._model, self._processor, precision, exact, int8, or_exact=or_exact)
         return self._stores[exact]
 
     def drop_stores(self) -> None:

@@ -30,11 +30,14 @@ def typical_seconds(corpus: Dataset) -> float:
 
 def take_seconds(corpus: Dataset, seconds: float, seed: int = 0) -> Dataset:
     """Rows that come to about `seconds`, drawn by the seed and their audio, whatever their order."""
-    if seconds >= seconds_of(corpus):
-        return corpus
+    return corpus if seconds >= seconds_of(corpus) else corpus.select(places_of_seconds(corpus, seconds, seed))
+
+
+def places_of_seconds(corpus: Dataset, seconds: float, seed: int = 0) -> list[int]:
+    """The places of the rows that `take_seconds` takes."""
     order = _shuffled(corpus, seed)
     total = np.cumsum(np.array(corpus["duration"][:])[order])
-    return corpus.select(sorted(order[: np.searchsorted(total, seconds) + 1].tolist()))
+    return sorted(order[: np.searchsorted(total, seconds) + 1].tolist())
 
 
 def take_equally(parts: Sequence[Dataset], seconds: float) -> list[Dataset]:

@@ -28,7 +28,7 @@ from isogloss.workflows.request import (
 
 RECIPES = Path(str(files("isogloss.configuration") / "recipes"))
 # A recipe says how to train. It cannot choose the data, where files go, or that anything is published.
-_NOT_IN_RECIPES = (*NOT_OF_THE_METHOD, "recipe", "device", *PLANNED_ARGUMENTS)
+_NOT_IN_RECIPES = (*NOT_OF_THE_METHOD, "recipe", "device", "shortest_minutes", *PLANNED_ARGUMENTS)
 _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("learning_rate", "encoder_learning_rate", "weight_decay", "warmup_steps", "max_grad_norm"), float),
     **dict.fromkeys(("adam_beta1", "adam_beta2", "adam_epsilon", "save_steps"), float),

@@ -26,7 +26,7 @@ NOT_OF_THE_METHOD = (
     *("output", "resume", "overwrite", "push_to_hub", "public", "include_lm"),
 )
 # A resumed run may differ in these. Its data is compared by content.
-_NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned")
+_NOT_DECIDING = (*NOT_OF_THE_METHOD, "greedy", "device", "keep_unlearned", "shortest_minutes")
 
 type Tune = Literal["head", "adapters", "lora", "full"]
 
@@ -41,6 +41,7 @@ class TrainingRequest:
         target_minutes: Train on a random part of the target's speech, drawn by the seed.
         equal_utterances: Cut every language to this many rows, or to the smallest language's.
         withheld: Test corpora, whose audio is taken out of the untranscribed recordings.
+        shortest_minutes: The least that a continued model's default time limit can be. Only Python can set it.
         config: Fields of the model's config, for a new model.
         speeds, batch_seconds, learning_rate, encoder_learning_rate, int8_cache: As in `IsoglossTrainingArguments`.
         arguments: Any fields of `IsoglossTrainingArguments`.
@@ -89,6 +90,7 @@ class TrainingRequest:
     target_minutes: float | None = None
     equal_utterances: int | None = None
     withheld: tuple[str, ...] = ()
+    shortest_minutes: float = 1.8
     config: Mapping[str, Any] = field(default_factory=dict)
     arguments: Mapping[str, Any] = field(default_factory=dict)
     speeds: tuple[float, ...] | None = None

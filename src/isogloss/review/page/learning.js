@@ -29,6 +29,7 @@ function describe({ hasModel, activity, progress, rounds, confirmedSeconds, need
     const stage = progress ? ` ${progress[0]}: ${progress[1]} %.` : "";
     return `Learning from what you have confirmed. You can go on working.${stage}`;
   }
+  if (activity === "revising") return "Going over all that you have confirmed. You can go on working.";
   if (activity === "drafting") return "Writing new drafts.";
   if (hasModel && !rounds) return "It will learn from the segments that you confirm.";
   if (hasModel) return `It has learned ${rounds === 1 ? "once" : `${rounds} times`} since you started.`;

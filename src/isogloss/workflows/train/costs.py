@@ -31,6 +31,7 @@ class Workload:
         untranscribed_seconds: The sound that the model is to label itself.
         replay_seconds: The earlier training speech of a continued model that is at hand.
         replay_is_cached: Whether the cache still has its features.
+        cached_speech_share: The share of a continued model's new speech whose features it has, at its own speed.
         cached_dev_seconds: The dev speech whose features it has.
         has_history: Whether the model has been trained by an earlier run.
         start: "new" for a new model; to continue one, "ours", or "stock" if its head is a stock checkpoint's.
@@ -51,6 +52,7 @@ class Workload:
     untranscribed_seconds: float = 0.0
     replay_seconds: float = 0.0
     replay_is_cached: bool = False
+    cached_speech_share: float = 0.0
     cached_dev_seconds: float = 0.0
     has_history: bool = False
     start: Literal["new", "ours", "stock"] = "new"
@@ -132,6 +134,8 @@ def estimate_costs(plan: Plan, workload: Workload, pace: Pace) -> Costs:
     speech, donors, replay = workload.speech_seconds * plan.share, 60 * plan.donor_minutes, 60 * plan.replay_minutes
     stored = speech * len(plan.speeds) + donors + replay
     to_encode = stored - replay if workload.replay_is_cached else stored
+    if 1 in plan.speeds:
+        to_encode -= speech * workload.cached_speech_share
     dev_to_encode = dev - workload.cached_dev_seconds
     if workload.begun is not None and workload.begun[0].layers == plan.layers:
         to_encode *= 1 - workload.begun[1]

@@ -15,7 +15,7 @@ from isogloss.processing.columns import column, corpus_labels, row_languages, un
 from isogloss.processing.history import History
 from isogloss.processing.normalizer import Normalizer
 from isogloss.processing.processor import IsoglossProcessor
-from isogloss.training.data import TrainingData, among, report_leaks
+from isogloss.training.data import MOST_EARLIER_DEV_SECONDS, TrainingData, among, report_leaks
 from isogloss.training.replay import Earlier, recall, replaying_repeats
 from isogloss.training.rows import (
     MAX_UTTERANCE_SECONDS,
@@ -25,7 +25,7 @@ from isogloss.training.rows import (
     usable_rows,
     without_test_rows,
 )
-from isogloss.training.subsets import by_language, seconds_of, take_equal_counts, take_seconds
+from isogloss.training.subsets import by_language, places_of_seconds, seconds_of, take_equal_counts, take_seconds
 from isogloss.workflows.request import TrainingRequest
 from isogloss.workflows.train.starting_point import StartingPoint
 
@@ -133,10 +133,16 @@ def _split(
 
 
 def _hold_out_new(corpus: Dataset, fraction: float, history: History, required: bool) -> tuple[Dataset, Dataset]:
-    """Rows to train on, and dev rows: those that were held out before, and `fraction` of those that are new."""
+    """Rows to train on, and dev rows: those that were held out before, and `fraction` of those that are new.
+
+    Beside new rows only a few minutes stay held out from before, or each round would take longer to score.
+    """
     trained = among(history.trained, corpus)
     held = among(history.held_out, corpus) & ~trained & (fraction > 0)
     new = np.flatnonzero(~trained & ~held)
+    if len(new) and held.any():
+        earlier = np.flatnonzero(held)
+        held[np.delete(earlier, places_of_seconds(corpus.select(earlier), MOST_EARLIER_DEV_SECONDS))] = False
     try:
         held[new[held_rows(corpus.select(new), fraction=fraction)]] = True
     except IsoglossError:  # There are too few to spare any.

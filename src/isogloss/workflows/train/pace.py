@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -60,15 +61,21 @@ def nominal_pace(device: str, joint: bool) -> Pace:
 def measure_pace(
     nominal: Pace, plan: Plan, model: IsoglossModel, processor: IsoglossProcessor, examples: Sequence[Example]
 ) -> Pace:
-    """Time `model`, whose encoder is frozen, on some of `examples`. Features that the run will need are cached."""
+    """Time `model`, whose encoder is frozen, on some of `examples`. Features that the run will need are cached.
+
+    If the cache has them all, the encoder's rates matter little, so any that were found before are used.
+    """
     precision, workers = fast_precision(nominal.device), min(torch.get_num_threads(), MOST_WORKERS)
     store_of = partial(FeatureStore, model, processor, precision, int8=plan.int8_cache)
-    quick = store_of(cached=False)
+    quick = for_head = store_of(cached=False)
+    earlier_rates, is_all_cached = _earlier_rates(nominal, plan), False
     if plan.tune == "head" and plan.context_size is None:  # The model is the run's own, and not a short stand-in.
-        store = store_of()
+        store = store_of(or_exact=True)
         lacking = [example for example in examples if example.takes[0] not in store]
         if lacking:
             quick, examples = store, lacking
+        else:
+            for_head, is_all_cached = store, True
     batches = pass_batches([example.seconds for example in examples], nominal.device)
     count = min(len(batches), max(4, 2 * workers))
     spread = [batches[(2 * part + 1) * len(batches) // (2 * count)] for part in range(count)]
@@ -76,9 +83,12 @@ def measure_pace(
     middle = [examples[index] for index in spread[count // 2]]
     try:
         audio = _time_audio(processor, [example.takes[0] for example in middle]) / workers
-        head = _time_head(model, store_of(cached=False), middle, plan.batch_seconds, precision)
+        head = _time_head(model, for_head, middle, plan.batch_seconds, precision)
     except IsoglossError:  # A recording is damaged. The trainer will name it.
         return nominal
+    pace = replace(nominal, audio=audio, head=head)
+    if earlier_rates and is_all_cached:
+        return replace(pace, **earlier_rates)
 
     def rate_of(store: FeatureStore) -> float:
         seconds = _seconds_taken(lambda: store.fill(takes, progress=False))
@@ -88,7 +98,11 @@ def measure_pace(
     rate = exact_rate = rate_of(quick)
     if plan.int8_cache or precision != torch.float32:
         exact_rate = rate_of(FeatureStore(model, processor, torch.float32, cached=False))
-    return _steadied(replace(nominal, rate=rate, exact_rate=exact_rate, audio=audio, head=head), plan)
+    if earlier_rates and abs(math.log(earlier_rates["rate"] / rate)) < _NOISE:  # Noise must not change a plan.
+        return replace(pace, **earlier_rates)
+    with suppress(IsoglossError):  # A cache that cannot be written is reported when the speech is encoded.
+        write_json(_rates_file(nominal, plan), [rate, exact_rate])
+    return replace(pace, rate=rate, exact_rate=exact_rate)
 
 
 def _operations(model: IsoglossModel, take: Take, layers: int | None = None) -> float:
@@ -135,17 +149,17 @@ def _time_head(
     return _TRAINER_OVERHEAD * times[len(times) // 2] / sum(examples[index].seconds for index, _ in items)
 
 
-def _steadied(pace: Pace, plan: Plan) -> Pace:
-    """The rates that were found before, if these agree with them. Noise in the timing then changes no plan."""
-    key = [plan.encoder_name, pace.device, pace.precision, plan.int8_cache, torch.get_num_threads()]
-    path = cache_folder("paces") / f"{xxhash.xxh3_64_hexdigest(json.dumps(key).encode())}.json"
+def _earlier_rates(pace: Pace, plan: Plan) -> dict[str, Any]:
+    """The encoder's rates as they were last found on this computer, if they ever were."""
     with suppress(OSError, ValueError):
-        rate, exact_rate = json.loads(path.read_bytes())
-        if abs(math.log(rate / pace.rate)) < _NOISE:
-            return replace(pace, rate=rate, exact_rate=exact_rate)
-    with suppress(IsoglossError):  # A cache that cannot be written is reported when the speech is encoded.
-        write_json(path, [pace.rate, pace.exact_rate])
-    return pace
+        rate, exact_rate = json.loads(_rates_file(pace, plan).read_bytes())
+        return {"rate": rate, "exact_rate": exact_rate}
+    return {}
+
+
+def _rates_file(pace: Pace, plan: Plan) -> Path:
+    key = [plan.encoder_name, pace.device, pace.precision, plan.int8_cache, torch.get_num_threads()]
+    return cache_folder("paces") / f"{xxhash.xxh3_64_hexdigest(json.dumps(key).encode())}.json"
 
 
 class EncodingWatch:

@@ -28,7 +28,6 @@ _ADAPTERS_HEAD_SHARE = 0.9  # of a timed run, unless there is time for more epoc
 _MOST_EPOCHS, _MOST_CONTINUED_EPOCHS = 200, 60
 _LEAST_DONOR_SECONDS, _DONOR_MULTIPLE = 1800, 3  # Donor speech beyond both is heard too seldom to repay its encoding.
 _LEAST_REPLAY_SECONDS, _REPLAY_MULTIPLE = 300, 2  # The same, for earlier speech that a timed run must encode again.
-_SHORTEST_ROUND_MINUTES = 1.8
 _SELF_TRAINING_MULTIPLE = 0.75  # of the time that the sound would get if it were transcribed
 _HEAVIEST_DONOR_WEIGHT = 1e9  # JSON has no infinity, and this is as good.
 
@@ -42,7 +41,7 @@ def make_plan(request: TrainingRequest, workload: Workload, pace: Pace) -> Plan:
     """The most ambitious plan whose features fit the cache, and whose encoding leaves enough time for training."""
     candidates = list(_candidates(request, workload, pace))
     first_share = 1 - candidates[0].self_training_share
-    limit = request.max_minutes or round(_default_limit(candidates, workload, pace) / first_share, 1)
+    limit = request.max_minutes or round(_default_limit(request, candidates, workload, pace) / first_share, 1)
     minutes = first_share * limit
     if not request.is_counted:
         candidates = [replace(plan, max_minutes=limit) for plan in candidates]
@@ -76,13 +75,14 @@ def _cut_to_fit(request: TrainingRequest, plan: Plan, workload: Workload, pace: 
         plan = replace(plan, replay_minutes=min(plan.replay_minutes, plan.speech_minutes))
     costs = estimate_costs(plan, workload, pace)
     share = (seconds - costs.fixed) / (costs.encoding + _FEWEST_EPOCHS * costs.epoch)
-    least = 60 / workload.speech_seconds  # A minute of speech stays whatever the time.
+    # A minute of speech stays whatever the time, and so does as much as needs no encoding.
+    least = max(60 / workload.speech_seconds, workload.cached_speech_share)
     share = min(1.0, math.ceil(100 * max(share, least)) / 100)
     replay_minutes = plan.replay_minutes if workload.replay_is_cached else _minutes(60 * plan.replay_minutes * share)
     return replace(plan, share=share, replay_minutes=replay_minutes)
 
 
-def _default_limit(candidates: list[Plan], workload: Workload, pace: Pace) -> float:
+def _default_limit(request: TrainingRequest, candidates: list[Plan], workload: Workload, pace: Pace) -> float:
     """The minutes that a run may take.
 
     New adapters get at least what their plan needs, since they would otherwise stay untrained. A round of further
@@ -96,7 +96,7 @@ def _default_limit(candidates: list[Plan], workload: Workload, pace: Pace) -> fl
     if not workload.has_history:
         return default_minutes(seconds)
     needed = workload.spent_seconds + estimate_costs(cheapest, workload, pace).whole(_ENOUGH_EPOCHS)
-    minutes = max(_SHORTEST_ROUND_MINUTES, seconds / 120, needed / 60)
+    minutes = max(request.shortest_minutes, seconds / 120, needed / 60)
     return min(default_minutes(seconds), math.ceil(10 * minutes) / 10)
 
 

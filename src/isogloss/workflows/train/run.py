@@ -182,18 +182,19 @@ class Run:
         self.pace = measure_pace(self.pace, draft, model, processor, make_examples(rows, processor, model.config))
 
     def _look_in_the_cache(self, model: IsoglossModel, draft: Plan) -> None:
-        """Note which of a continued model's earlier speech need not be encoded again."""
+        """Note which of a continued model's speech need not be encoded again."""
         processor, data = self.processor, self.data
 
         def cached_share(rows: Dataset, store: FeatureStore) -> float:
             sample = make_examples(take_seconds(rows, _CACHE_SAMPLE_SECONDS), processor, model.config)
             return sum(one.takes[0] in store for one in sample) / len(sample)
 
-        quick = FeatureStore(model, processor, fast_precision(model.device.type), int8=draft.int8_cache)
+        quick = FeatureStore(model, processor, fast_precision(model.device.type), int8=draft.int8_cache, or_exact=True)
         exact = FeatureStore(model, processor, torch.float32, exact=True)
         self.workload = replace(
             self.workload,
             replay_is_cached=len(data.replay) > 0 and cached_share(data.replay, quick) >= _NEARLY_ALL,
+            cached_speech_share=cached_share(by_language(data.train, processor.languages)[0], quick),
             cached_dev_seconds=sum(seconds_of(rows) * cached_share(rows, exact) for rows in data.scored),
         )
 
