@@ -18,6 +18,7 @@ LONG_ROUND_SECONDS = 300.0
 
 _ANY_ROUND = {
     "speeds": (1.0,),  # Drafting has cached each segment at this speed.
+    "learning_rate": 2e-3,  # It did better than the usual rate over a series of rounds.
     "arguments": {
         "replay_weight": 8.0,  # With less, so small a batch is learned by heart.
         "save_steps": 10**9,  # The dev set is scored only at the start and the end.
