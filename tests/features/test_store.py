@@ -42,6 +42,18 @@ def test_int8_entries_are_near_the_exact_ones_and_kept_apart(new_model, cache, s
     assert_close(FeatureStore(*parts, precision).batch(takes(2)), exact, atol=0, rtol=0)
 
 
+def test_exact_entries_can_stand_in_for_missing_ones(new_model, cache):
+    parts = new_model()
+    exact = FeatureStore(*parts, torch.float32, exact=True).batch(takes(2))
+    store = FeatureStore(*parts, torch.float32, int8=True, or_exact=True)
+    store.fill(takes(2))
+    assert len(names(cache)) == 2
+    assert_close(store.batch(takes(2)), exact, atol=0, rtol=0)
+    store.fill(takes(1, first_seed=2))
+    assert takes(3)[2] in FeatureStore(*parts, torch.float32, int8=True)
+    assert takes(3)[2] not in FeatureStore(*parts, torch.float32, exact=True)
+
+
 def test_whispers_features_are_extracted_outside_mixed_precision(new_model, cache):
     assert FeatureStore(*new_model("whisper"), torch.bfloat16).batch(takes(1))["tap_2"].dtype == torch.bfloat16
 

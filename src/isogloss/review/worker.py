@@ -19,6 +19,7 @@ from isogloss.errors import IsoglossError
 _BAR = re.compile(r"(\w+): +(\d+)%\|[^|]*\| \S+ gone")  # as `progress_bar` draws it
 _TAIL_BYTES = 4096
 _LOOK_SECONDS = 1.0  # between two looks at whether a job must give way
+_DYING_SECONDS = 10.0
 _LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)  # Windows has classes, and other systems numbers.
 
 
@@ -52,6 +53,7 @@ class Worker:
             while unless and wait([future], _LOOK_SECONDS).not_done:
                 if unless():
                     self._end_process()
+                    wait([future], _DYING_SECONDS)  # The next job may need the files that the process has open.
                     raise GaveWay
             return future.result()
         except BrokenExecutor:

@@ -1,10 +1,11 @@
 import json
 
 import pytest
-from planted import read_table, write_table
+from planted import read_table, write_corpus, write_table
 
 import isogloss
 from isogloss import IsoglossError
+from isogloss.processing.history import History
 
 
 @pytest.fixture
@@ -51,3 +52,15 @@ def test_a_request_sets_the_longest_utterance(trained, train_csv, dev_csv, tmp_p
 def test_the_card_tells_of_a_local_parent_without_its_path(trained, dev_csv, tmp_path):
     card = (isogloss.train(dev_csv, tmp_path, init=trained, max_steps=1) / "README.md").read_text()
     assert "continues an earlier model" in card and trained.parent.name not in card
+
+
+def test_an_earlier_dev_set_is_cut_to_its_limit_and_the_rest_is_learned(
+    trained, train_csv, dev_csv, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("isogloss.workflows.train.data.MOST_EARLIER_DEV_SECONDS", 0.1)
+    corpora = [train_csv, dev_csv, write_corpus(tmp_path, "new", 4, seed=1234)]
+    folder = isogloss.train(corpora, tmp_path / "model", init=trained, max_steps=1, greedy=True)
+    before, after = History.load(trained), History.load(folder)
+    earlier_dev = before.held_out.keys()
+    assert len(earlier_dev & after.held_out.keys()) == 1
+    assert earlier_dev - after.held_out.keys() == earlier_dev & after.trained.keys()

@@ -131,6 +131,14 @@ def test_a_round_of_corrections_is_short_and_replays_all_that_is_cached():
     assert (made.share, made.replay_minutes) == (1, 20)
 
 
+def test_speech_that_is_cached_allows_a_shorter_round_and_is_never_left_out():
+    drafted, slow = replace(ROUND, speech_seconds=90, cached_speech_share=1.0), LAPTOP.slowed(2)
+    options = {"speeds": (1.0,), "shortest_minutes": 0.8}
+    assert plan(drafted, slow, **options).max_minutes == 0.8
+    assert plan(replace(drafted, cached_speech_share=0.0), slow, **options).max_minutes > 0.8
+    assert plan(replace(drafted, speech_seconds=1200), slow, max_minutes=0.8).share == 1
+
+
 def test_a_round_on_a_slow_computer_takes_longer_and_drops_no_correction():
     made = plan(replace(ROUND, replay_is_cached=False, cached_dev_seconds=0), LAPTOP.slowed(3))
     assert made.max_minutes > 2

@@ -68,7 +68,7 @@ def measure_pace(
     precision, workers = fast_precision(nominal.device), min(torch.get_num_threads(), MOST_WORKERS)
     store_of = partial(FeatureStore, model, processor, precision, int8=plan.int8_cache)
     quick = for_head = store_of(cached=False)
-    earlier_rates, is_all_cached = _earlier_rates(nominal, plan), False
+    is_all_cached = False
     if plan.tune == "head" and plan.context_size is None:  # The model is the run's own, and not a short stand-in.
         store = store_of(or_exact=True)
         lacking = [example for example in examples if example.takes[0] not in store]
@@ -87,8 +87,8 @@ def measure_pace(
     except IsoglossError:  # A recording is damaged. The trainer will name it.
         return nominal
     pace = replace(nominal, audio=audio, head=head)
-    if earlier_rates and is_all_cached:
-        return replace(pace, **earlier_rates)
+    if is_all_cached and (earlier := _with_earlier_rates(pace, plan)):
+        return earlier
 
     def rate_of(store: FeatureStore) -> float:
         seconds = _seconds_taken(lambda: store.fill(takes, progress=False))
@@ -98,11 +98,7 @@ def measure_pace(
     rate = exact_rate = rate_of(quick)
     if plan.int8_cache or precision != torch.float32:
         exact_rate = rate_of(FeatureStore(model, processor, torch.float32, cached=False))
-    if earlier_rates and abs(math.log(earlier_rates["rate"] / rate)) < _NOISE:  # Noise must not change a plan.
-        return replace(pace, **earlier_rates)
-    with suppress(IsoglossError):  # A cache that cannot be written is reported when the speech is encoded.
-        write_json(_rates_file(nominal, plan), [rate, exact_rate])
-    return replace(pace, rate=rate, exact_rate=exact_rate)
+    return _steadied(replace(pace, rate=rate, exact_rate=exact_rate), plan)
 
 
 def _operations(model: IsoglossModel, take: Take, layers: int | None = None) -> float:
@@ -149,12 +145,22 @@ def _time_head(
     return _TRAINER_OVERHEAD * times[len(times) // 2] / sum(examples[index].seconds for index, _ in items)
 
 
-def _earlier_rates(pace: Pace, plan: Plan) -> dict[str, Any]:
-    """The encoder's rates as they were last found on this computer, if they ever were."""
+def _steadied(pace: Pace, plan: Plan) -> Pace:
+    """The rates that were found before, if these agree with them. Noise in the timing then changes no plan."""
+    earlier = _with_earlier_rates(pace, plan)
+    if earlier and abs(math.log(earlier.rate / pace.rate)) < _NOISE:
+        return earlier
+    with suppress(IsoglossError):  # A cache that cannot be written is reported when the speech is encoded.
+        write_json(_rates_file(pace, plan), [pace.rate, pace.exact_rate])
+    return pace
+
+
+def _with_earlier_rates(pace: Pace, plan: Plan) -> Pace | None:
+    """`pace` with the encoder's rates as they were last found on this computer, if they ever were."""
     with suppress(OSError, ValueError):
         rate, exact_rate = json.loads(_rates_file(pace, plan).read_bytes())
-        return {"rate": rate, "exact_rate": exact_rate}
-    return {}
+        return replace(pace, rate=rate, exact_rate=exact_rate)
+    return None
 
 
 def _rates_file(pace: Pace, plan: Plan) -> Path:
