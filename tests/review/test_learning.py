@@ -160,6 +160,12 @@ def test_a_long_round_that_fails_is_reported_and_not_repeated(after_a_batch, mon
     assert not after_a_batch.learner.step()
 
 
+def test_only_a_model_that_has_learned_little_takes_bold_rounds():
+    stock, young, old = map(rounds.recipe_for, (0, 300, 7200))
+    assert stock == old and "learning_rate" not in old
+    assert young["arguments"]["averaged_checkpoints"] == 2
+
+
 def test_a_failed_round_is_reported_and_the_old_model_goes_on(story, open_folder, calls, monkeypatch):
     monkeypatch.setattr(jobs, "learn", fail_to_learn)
     monkeypatch.setattr(learner, "_RETRY_SECONDS", 0)

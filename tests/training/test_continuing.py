@@ -76,6 +76,19 @@ def test_the_starting_weights_are_kept_if_they_are_the_best(trained, narrow, tmp
     assert "too small to tell" in caplog.text
 
 
+def test_an_average_with_the_starting_weights_is_kept_unless_it_does_harm(trained, narrow, tmp_path):
+    def head_after(learning_rate):
+        arguments = {"averaged_checkpoints": 2, "save_steps": 6, "learning_rate": learning_rate}
+        folder = isogloss.train(
+            narrow, tmp_path / str(learning_rate), init=trained, max_steps=6, greedy=True, arguments=arguments
+        )
+        return load_file(folder / "model.safetensors")["lm_head.weight"]
+
+    start = load_file(trained / "model.safetensors")["lm_head.weight"]
+    assert not head_after(1e-4).equal(start)
+    assert head_after(1.0).equal(start)
+
+
 def test_the_first_phases_best_is_kept_if_the_second_does_harm(checkpoint, train_csv, dev_csv, quick_recipe, tmp_path):
     options = {"encoder": checkpoint("tones"), "recipe": quick_recipe, "tune": "full", "head_share": 0.98}
     isogloss.train(train_csv, tmp_path, dev=dev_csv, **options, max_steps=300, encoder_learning_rate=5.0, greedy=True)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from isogloss.corpus.readers.rows import Row, to_dataset
 from isogloss.processing.audio import Clip
+from isogloss.processing.history import History
 from isogloss.review.doubts import alternatives_by_word
+from isogloss.review.rounds import recipe_for
 from isogloss.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -34,10 +36,12 @@ def draft(model: str, device: str | None, clips: Sequence[Clip]) -> Drafted:
 
 
 def learn(rows: Sequence[Row], output: Path, options: Mapping[str, Any]) -> None:
-    """Train as `isogloss train` does with these options."""
+    """Train as `isogloss train` does with these options. A model that is continued gets the recipe of a round."""
     from isogloss.workflows.train.api import train
 
     _load.cache_clear()  # This frees its memory, and its folder is about to hold another model.
+    if options["init"]:
+        options = {**recipe_for(History.load(options["init"]).trained_seconds), **options}
     train(to_dataset(rows), output, **options)
 
 

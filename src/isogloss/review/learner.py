@@ -117,7 +117,9 @@ class Learner:
         near, stale = self._stale_drafts()
         # Someone who confirms a batch during each round must still get that round's drafts.
         is_round_unseen = near and self.rounds and not self._renewed
-        if self._any_blank(near) or is_round_unseen:
+        if self._any_blank(near):  # Speech that is heard for the first time is slow, so its drafts come in parts.
+            self._draft(first_seconds(near, _LEAST_JOB_SPEECH))
+        elif is_round_unseen:
             self._draft(near)
         elif self._is_round_due():
             self._learn()

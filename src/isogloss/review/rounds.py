@@ -16,17 +16,25 @@ BATCH_SECONDS = 60.0
 LONG_ROUND_SECONDS = 300.0
 """How long a long round takes. One is due each time that the confirmed speech passes a multiple of this."""
 
-_ANY_ROUND = {
-    "speeds": (1.0,),  # Drafting has cached each segment at this speed.
-    "learning_rate": 2e-3,  # It did better than the usual rate over a series of rounds.
-    "arguments": {
+QUICK_ROUND: Mapping[str, Any] = {"shortest_minutes": 0.8}
+"""Its length, as an option of `train`. It leaves time to renew the next drafts within a minute."""
+LONG_ROUND: Mapping[str, Any] = {"max_minutes": LONG_ROUND_SECONDS / 60}
+
+_LITTLE_SPEECH_SECONDS = 3600.0
+_BOLD_LEARNING_RATE = 4e-3
+
+
+def recipe_for(learned_seconds: float) -> dict[str, Any]:
+    """The other options of a round, for a model that has learned so much speech."""
+    arguments = {
         "replay_weight": 8.0,  # With less, so small a batch is learned by heart.
         "save_steps": 10**9,  # The dev set is scored only at the start and the end.
-    },
-}
-QUICK_ROUND: Mapping[str, Any] = {**_ANY_ROUND, "shortest_minutes": 0.8}
-"""The options of `train`. They leave time to renew the next drafts within a minute."""
-LONG_ROUND: Mapping[str, Any] = {**_ANY_ROUND, "max_minutes": LONG_ROUND_SECONDS / 60}
+    }
+    options = {"speeds": (1.0,), "arguments": arguments}  # Drafting has cached each segment at this speed.
+    if not 0 < learned_seconds < _LITTLE_SPEECH_SECONDS:
+        return options
+    # A young model gains more from going far and then halfway back to its start. An older one has more to lose.
+    return options | {"learning_rate": _BOLD_LEARNING_RATE, "arguments": arguments | {"averaged_checkpoints": 2}}
 
 
 class Schedule:

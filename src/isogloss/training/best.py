@@ -57,10 +57,15 @@ class BestWeights(TrainerCallback):
             return
         self._active = False
         processes.wait()
-        saved = [load_file(path) for path in _best(args, state) if path.exists()]
-        if saved:
-            mean = {name: _mean([weights[name] for weights in saved]) for name in saved[0]}
-            kwargs["model"].load_state_dict(mean, strict=False)
+        load_best(kwargs["model"], args, state, args.averaged_checkpoints)
+
+
+def load_best(model: torch.nn.Module, args: Arguments, state: TrainerState, count: int) -> None:
+    """Give `model` the mean of the `count` best weights that `BestWeights` has kept."""
+    saved = [load_file(path) for path in _best(args, state)[:count] if path.exists()]
+    if saved:
+        mean = {name: _mean([weights[name] for weights in saved]) for name in saved[0]}
+        model.load_state_dict(mean, strict=False)
 
 
 def _mean(tensors: list[torch.Tensor]) -> torch.Tensor:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 # as the speech at hand.
 _PULL = 30.0
 _MOST_PULL = 200.0
+_MOST_LOSS = 0.1  # relative
 _ENOUGH_UTTERANCES = 30  # Fewer cannot show a change of a tenth of the errors.
 
 
@@ -57,14 +58,33 @@ class StayNear(TrainerCallback):
                 weight[: len(start)].lerp_(start, min(1.0, self._pull * rates[weight]))
 
 
+class Change(NamedTuple):
+    """The dev CER of the starting model and of the new one, and whether they differ by more than chance."""
+
+    old: float
+    new: float
+    is_clear: bool
+
+    @classmethod
+    def between(cls, references: Sequence[str], before: Sequence[str], after: Sequence[str]) -> Change:
+        """From the two models' transcripts of the dev set."""
+        old, new = (count_errors(references, hypotheses)["cer"] for hypotheses in (before, after))
+        is_clear = compare_runs(new[None, :, 0], old[None, :, 0], old[:, 1]).bootstrap_p < LEVEL
+        return cls(error_rate(*old.sum(0)), error_rate(*new.sum(0)), is_clear)
+
+    @property
+    def is_harm(self) -> bool:
+        """Whether the new model is clearly worse, or by so much that a small dev set must not excuse it."""
+        return self.new > self.old * (1 if self.is_clear else 1 + _MOST_LOSS)
+
+
 def report_change(references: Sequence[str], before: Sequence[str], after: Sequence[str]) -> None:
     """Say how the dev set's transcripts from the starting model compare with those from the new one."""
-    old, new = (count_errors(references, hypotheses)["cer"] for hypotheses in (before, after))
-    old_rate, new_rate = (error_rate(*counts.sum(0)) for counts in (old, new))
-    scores = f"Dev CER, greedy: {old_rate:.1%} for the starting model, and {new_rate:.1%} now."
+    change = Change.between(references, before, after)
+    scores = f"Dev CER, greedy: {change.old:.1%} for the starting model, and {change.new:.1%} now."
     if list(before) == list(after):
         verdict = "Training brought no gain."
-    elif compare_runs(new[None, :, 0], old[None, :, 0], old[:, 1]).bootstrap_p < LEVEL:
+    elif change.is_clear:
         verdict = "That is more than chance."
     else:
         verdict = "The difference could be chance."

@@ -38,11 +38,11 @@ from isogloss.processing.written import WrittenText
 from isogloss.saving import writing
 from isogloss.training.arguments import IsoglossTrainingArguments, default_learning_rate
 from isogloss.training.batches import CachedLoader, Example
-from isogloss.training.best import BestWeights
+from isogloss.training.best import BestWeights, load_best
 from isogloss.training.callbacks import FollowFreeCores, NoiseWarmup, ProgressBar, TimeLimit
 from isogloss.training.card import DevScores
 from isogloss.training.checkpoints import STATE_FILE, describe_run, last_checkpoint, refuse_changes, saved_run
-from isogloss.training.continuing import StayNear, is_continued, report_change
+from isogloss.training.continuing import Change, StayNear, is_continued, report_change
 from isogloss.training.default_decoding import EarlierLm, choose_decoding, earlier_lms
 from isogloss.training.evaluation import Heard, hear, target_rows
 from isogloss.training.feed import Feed
@@ -216,6 +216,8 @@ class IsoglossTrainer(PublishingTrainer):
 
         self.steps_run = sum(state.global_step for state in states)
         self.epochs_run = sum(state.epoch or 0 for state in states)
+        if heard_before and args.averaged_checkpoints > 1:
+            self._undo_harmful_average(heard_before)
         self._conclude(heard_before)
         model.history = replace(feed.history(), curve=learning_curve(states))
         if not self.defers_speller:
@@ -299,6 +301,14 @@ class IsoglossTrainer(PublishingTrainer):
         finally:
             # accelerate has wrapped the model's forward in mixed precision. The user gets back the model that is saved.
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+
+    def _undo_harmful_average(self, heard_before: list[str]) -> None:
+        """The best single weights can be the starting ones, so they are never worse on the dev set."""
+        dev = self._feed.target_dev
+        change = Change.between([example.text for example in dev], heard_before, self._transcripts(dev, exact=True))
+        if change.is_harm:
+            logger.info("The averaged weights are worse than the starting ones, so the best single ones are kept.")
+            load_best(self.recognizer, self.args, self.state, count=1)
 
     def _conclude(self, heard_before: list[str] | None) -> None:
         """Fit what is not trained by steps, and say what the run has come to."""
