@@ -149,7 +149,7 @@ def time_learning(context: BrowserContext, folder: Path, texts: Iterator[str], m
             if problem := page.locator("#model-problem").text_content():
                 sys.exit(problem)
             page.wait_for_timeout(1000)
-            if round(time.monotonic() - started) % 4 == 0:
+            if round(time.monotonic() - started) % 3 == 0:
                 confirm(page, next(texts))
         say("From the end of a batch to new drafts", f"{time.monotonic() - started:.0f} s")
         say_delays(page, "while it trains")

@@ -89,6 +89,14 @@ def test_an_average_with_the_starting_weights_is_kept_unless_it_does_harm(traine
     assert head_after(1.0).equal(start)
 
 
+def test_a_round_with_no_dev_set_has_nothing_to_average(trained, narrow, tmp_path, cache, caplog):
+    table = write_table(tmp_path / "one.csv", read_table(narrow)[:1])
+    options = {"max_steps": 2, "greedy": True, "arguments": {"averaged_checkpoints": 2}}
+    folder = isogloss.train(table, tmp_path / "model", init=trained, **options)
+    assert "keeps its last weights" in caplog.text
+    assert json.loads((folder / "plan.json").read_text())["dev"] is None
+
+
 def test_the_first_phases_best_is_kept_if_the_second_does_harm(checkpoint, train_csv, dev_csv, quick_recipe, tmp_path):
     options = {"encoder": checkpoint("tones"), "recipe": quick_recipe, "tune": "full", "head_share": 0.98}
     isogloss.train(train_csv, tmp_path, dev=dev_csv, **options, max_steps=300, encoder_learning_rate=5.0, greedy=True)

@@ -25,7 +25,7 @@ FIRST_MODEL_SECONDS = 300.0
 
 _NEAR_SECONDS = 120.0  # of speech ahead of the person, which is drafted first
 _JOB_SECONDS = 8.0  # The rest is drafted in jobs of about this long, so that a round need not wait.
-_LEAST_JOB_SPEECH = 30.0  # seconds
+_LEAST_JOB_SPEECH = 15.0  # seconds
 _REST_SECONDS, _RETRY_SECONDS = 5.0, 30.0
 
 type Activity = Literal["resting", "drafting", "learning", "revising"]
@@ -120,7 +120,7 @@ class Learner:
         if self._any_blank(near):  # Speech that is heard for the first time is slow, so its drafts come in parts.
             self._draft(first_seconds(near, _LEAST_JOB_SPEECH))
         elif is_round_unseen:
-            self._draft(near)
+            self._draft(first_seconds(near, _NEAR_SECONDS / 2))
         elif self._is_round_due():
             self._learn()
         elif near:
@@ -181,13 +181,13 @@ class Learner:
 
     def _draft(self, items: Sequence[Item]) -> None:
         with self._doing("drafting"):
-            self._renew(items)
+            started = time.monotonic()
+            clips = [file.clip(*segment.span) for file, segment in items]
+            drafted = self._worker.run(jobs.draft, self._models.current, self._device, clips)
+            self._pace = seconds_in(items) / max(time.monotonic() - started, 0.01)
+            self._keep(items, drafted)
 
-    def _renew(self, items: Sequence[Item]) -> None:
-        started = time.monotonic()
-        clips = [file.clip(*segment.span) for file, segment in items]
-        drafted = self._worker.run(jobs.draft, self._models.current, self._device, clips)
-        self._pace = seconds_in(items) / max(time.monotonic() - started, 0.01)
+    def _keep(self, items: Sequence[Item], drafted: jobs.Drafted) -> None:
         self._renewed.update(item.key for item in items)  # A file that cannot be saved must not hold up the others.
         self.alternatives |= {item.key: found for item, found in zip(items, drafted.alternatives, strict=True)}
         self.letters = count_letters(drafted.alphabet)

@@ -63,7 +63,7 @@ def measure_pace(
 ) -> Pace:
     """Time `model`, whose encoder is frozen, on some of `examples`. Features that the run will need are cached.
 
-    If the cache has them all, the encoder's rates matter little, so any that were found before are used.
+    If the cache has them all, the encoder's rates matter little and are not timed.
     """
     precision, workers = fast_precision(nominal.device), min(torch.get_num_threads(), MOST_WORKERS)
     store_of = partial(FeatureStore, model, processor, precision, int8=plan.int8_cache)
@@ -87,8 +87,8 @@ def measure_pace(
     except IsoglossError:  # A recording is damaged. The trainer will name it.
         return nominal
     pace = replace(nominal, audio=audio, head=head)
-    if is_all_cached and (earlier := _with_earlier_rates(pace, plan)):
-        return earlier
+    if is_all_cached:
+        return _with_earlier_rates(pace, plan) or pace
 
     def rate_of(store: FeatureStore) -> float:
         seconds = _seconds_taken(lambda: store.fill(takes, progress=False))

@@ -237,6 +237,8 @@ class Run:
                 f"  languages {first} (the target), {', '.join(others)}; conditioning: {model.config.conditioning}"
             )
         arguments = plan.training_arguments(self.output.work, self._training_minutes())
+        if not data.scored:  # The user has been told that the run keeps its last weights.
+            arguments.averaged_checkpoints = 1
         data = replace(data, train=concatenate_datasets(parts), replay=replay)
         trainer = IsoglossTrainer(model, arguments, train_dataset=data, processing_class=processor)
         trainer.defers_speller = bool(self._untranscribed_seconds)
