@@ -142,6 +142,8 @@ def main() -> None:
             fixed = {str(segment.start): edits for segment, (edits, _) in zip(drafts, count(drafts), strict=True)}
             record = {"fixed": fixed, "batches": []}
         for _ in range(arguments.batches):
+            if not arguments.slow:
+                workspace.learner.schedule.note_long_round()  # None is then due.
             if arguments.order == "doubt":
                 draft_all(workspace)
             if not (batch := next_batch(workspace, arguments.order)):

@@ -198,6 +198,8 @@ def main() -> None:
         if arguments.presses:
             time_page(context, folder, texts, arguments.presses)
         if arguments.model:
+            if arguments.presses:  # The model has not drafted what they confirmed, so it would have that to encode.
+                texts = iter(prepare(folder, arguments.corpus, arguments.segments))
             time_learning(context, folder, texts, arguments.model)
         if arguments.kills:
             count_losses(context, folder, arguments.kills)

@@ -85,6 +85,12 @@ def test_drafts_ahead_of_the_person_come_first_and_touched_text_stays(story, ope
     assert workspace.overview()["letters"] == ["ŋ"]
 
 
+def test_speech_that_must_be_encoded_is_drafted_a_little_at_a_time(story, open_folder, calls, monkeypatch):
+    monkeypatch.setattr(learner, "_LEAST_JOB_SPEECH", 0.1)
+    finish_work(open_folder(story.parent, "given"))
+    assert [len(starts) for _, starts in calls] == [1, 1, 1, 1]
+
+
 def test_a_first_model_is_trained_only_when_asked_for(workspace, story, calls, monkeypatch):
     monkeypatch.setattr(rounds, "BATCH_SECONDS", 0.1)
     save(workspace, confirming(segments_of(workspace)[1], "oka bon"))

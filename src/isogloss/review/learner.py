@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, Literal
 
 from isogloss.errors import IsoglossError
@@ -24,7 +24,7 @@ FIRST_MODEL_SECONDS = 300.0
 """The confirmed speech from which a first model is offered."""
 
 _NEAR_SECONDS = 120.0  # of speech ahead of the person, which is drafted first
-_JOB_SECONDS = 8.0  # The rest is drafted in jobs of about this long, so that a round need not wait.
+_JOB_SECONDS = 8.0  # Drafts are written in jobs of about this long, so that a round need not wait.
 _LEAST_JOB_SPEECH = 15.0  # seconds
 _REST_SECONDS, _RETRY_SECONDS = 5.0, 30.0
 
@@ -117,18 +117,18 @@ class Learner:
         near, stale = self._stale_drafts()
         # Someone who confirms a batch during each round must still get that round's drafts.
         is_round_unseen = near and self.rounds and not self._renewed
-        if self._any_blank(near):  # Speech that is heard for the first time is slow, so its drafts come in parts.
-            self._draft(first_seconds(near, _LEAST_JOB_SPEECH))
+        if self._any_blank(near):
+            self._draft(self._first_job(near))
         elif is_round_unseen:
             self._draft(first_seconds(near, _NEAR_SECONDS / 2))
         elif self._is_round_due():
             self._learn()
         elif near:
-            self._draft(near)
+            self._draft(self._first_job(near))
         elif self._models.current and self.schedule.allows_long_round() and not self._any_blank(stale):
             self._revise()
         elif stale:
-            self._draft(first_seconds(stale, max(_LEAST_JOB_SPEECH, _JOB_SECONDS * self._pace)))
+            self._draft(self._first_job(stale))
         else:
             return False
         return True
@@ -169,7 +169,15 @@ class Learner:
 
     def _any_blank(self, drafts: Iterable[Item]) -> bool:
         """Whether any has no text because no model has heard it yet."""
-        return any(not item.segment.text and item.key not in self.alternatives for item in drafts)
+        return any(not item.segment.text and not self._is_heard(item) for item in drafts)
+
+    def _is_heard(self, item: Item) -> bool:
+        return item.key in self.alternatives
+
+    def _first_job(self, drafts: Sequence[Item]) -> list[Item]:
+        """The pace of cached speech says nothing of speech that must be encoded, so no job has much of that."""
+        heard = first_seconds(takewhile(self._is_heard, drafts), max(_LEAST_JOB_SPEECH, _JOB_SECONDS * self._pace))
+        return heard or first_seconds(drafts, _LEAST_JOB_SPEECH)
 
     def _from_position(self) -> list[Item]:
         """All segments, beginning with the person's and ending with the one before it."""

@@ -92,6 +92,9 @@ def _settle_in(log: Path) -> None:
     sys.stdout = sys.stderr = log.open("a", encoding="utf-8", buffering=1)
     with suppress(psutil.Error):
         psutil.Process().nice(_LOW_PRIORITY)
+    if sys.platform == "linux":  # There a low priority alone still delays the page's sound.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
