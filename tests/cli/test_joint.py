@@ -17,7 +17,10 @@ from isogloss.workflows.train import train
 @pytest.fixture(scope="module")
 def joint(tmp_path_factory, checkpoint, dialects_csv, quick_recipe):
     settings = {"recipe": str(quick_recipe), "encoder": str(checkpoint("tones")), "layers": 1, "max_steps": 300}
-    return train(TrainingRequest([dialects_csv], tmp_path_factory.mktemp("joint"), model="joint", **settings))
+    with pytest.MonkeyPatch.context() as patch:
+        # Features that other tests have cached differ in their last bits, which can change a letter of this model's.
+        patch.setenv("ISOGLOSS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        return train(TrainingRequest([dialects_csv], tmp_path_factory.mktemp("joint"), model="joint", **settings))
 
 
 def test_it_holds_speakers_out_and_lets_dev_data_choose_the_search(joint):
