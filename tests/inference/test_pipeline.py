@@ -35,7 +35,17 @@ def test_it_transcribes_every_kind_of_input(asr, tmp_path):
     ]
     assert isinstance(asr, tf.AutomaticSpeechRecognitionPipeline)
     assert [(one["text"], one["language"]) for one in asr(inputs)] == [("bon nakk ab", "qaa")] * len(inputs)
-    assert next(asr(iter(inputs))) == asr(path) and asr([]) == []
+    assert asr([]) == []
+
+
+def test_an_iterator_gives_what_single_calls_give(asr):
+    clips = [speak("bon nakk ab"), speak("oka an")]
+    results = asr(iter(clips))
+    for clip in clips:
+        batched, alone = next(results), asr(clip)
+        for segment in alone["segments"]:  # The size of a batch changes how float32 rounds.
+            segment["confidence"] = pytest.approx(segment["confidence"], abs=1e-5)
+        assert batched == alone
 
 
 def test_word_times_cover_the_planted_words(asr):
