@@ -1,5 +1,6 @@
 """Files as recorders, cameras and interrupted copies leave them."""
 
+import wave
 from fractions import Fraction
 
 import av
@@ -92,6 +93,14 @@ def test_a_file_cut_in_half_is_refused_where_it_breaks_off(tmp_path, caplog, suf
         with pytest.raises(IsoglossError, match=f"a.{suffix} breaks off"):
             Clip.of(path, start, end).load()
     assert len(Clip.of(path, 1, 2.5).load()) == 24000
+
+
+def test_compressed_sound_under_the_header_of_a_plain_wav_is_decoded(tmp_path):
+    compressed = write(tmp_path / "a.ac3", beep(4, at=2), codec="ac3")
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.writeframes(compressed.read_bytes())
+    assert onset(Clip.of(tmp_path / "a.wav").load()) == pytest.approx(2, abs=0.02)
 
 
 @pytest.mark.parametrize(("name", "codec", "options"), [("a.mp3", None, {"write_xing": "0"}), ("a.aac", "aac", None)])

@@ -83,6 +83,11 @@ def with_true_length(file: BinaryIO) -> BinaryIO:
     return cast(BinaryIO, _Corrected(file, sound.size_at, stated))
 
 
+def has_sound_chunk(file: BinaryIO) -> bool:
+    """Whether it is a WAV, AIFF or similar file, whose one track lies in one chunk."""
+    return _sound_chunk(file) is not None
+
+
 def _sound_chunk(file: BinaryIO) -> _Sound | None:
     kind = _read(file, 0, 4)
     layout = _LAYOUTS.get(kind)

@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 
 from isogloss.errors import IsoglossError
-from isogloss.processing.audio.lengths import ends_in_zeros, is_cut_short, with_true_length
+from isogloss.processing.audio.lengths import ends_in_zeros, has_sound_chunk, is_cut_short, with_true_length
 from isogloss.processing.audio.samples import BLOCK, Block, as_float
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,11 @@ def open_recording(file: BinaryIO, label: str) -> Iterator[Recording]:
     try:
         whole = with_true_length(file)
         # FFmpeg gets an open file and no protocols, so neither a name nor a playlist can make it open anything else.
-        with av.open(whole, "r", container_options={"protocol_whitelist": "none"}) as container:
+        options = {"protocol_whitelist": "none"}
+        if has_sound_chunk(file):
+            # Searching 32 packets of a 16-bit WAV for compressed sound would take longer than reading a segment.
+            options["max_probe_packets"] = "1"
+        with av.open(whole, "r", container_options=options) as container:
             tracks = [track for track in container.streams.audio if track.cctx is not None and track.cctx.rate]
             if not tracks:
                 raise IsoglossError(f"{label} holds no sound that can be read. Export it as WAV or FLAC.")
