@@ -216,9 +216,8 @@ class IsoglossTrainer(PublishingTrainer):
 
         self.steps_run = sum(state.global_step for state in states)
         self.epochs_run = sum(state.epoch or 0 for state in states)
-        if heard_before and args.averaged_checkpoints > 1:
-            self._undo_harmful_average(heard_before)
-        self._conclude(heard_before)
+        heard = self._settle_weights(heard_before)
+        self._conclude(heard_before, heard)
         model.history = replace(feed.history(), curve=learning_curve(states))
         if not self.defers_speller:
             self.teach_speller(deadline)
@@ -302,21 +301,25 @@ class IsoglossTrainer(PublishingTrainer):
             # accelerate has wrapped the model's forward in mixed precision. The user gets back the model that is saved.
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
 
-    def _undo_harmful_average(self, heard_before: list[str]) -> None:
-        """The best single weights can be the starting ones, so they are never worse on the dev set."""
+    def _settle_weights(self, heard_before: list[str] | None) -> list[str]:
+        """Undo an average of checkpoints that does harm. Returns the dev set's transcripts by the weights that stay."""
         dev = self._feed.target_dev
-        change = Change.between([example.text for example in dev], heard_before, self._transcripts(dev, exact=True))
-        if change.is_harm:
-            logger.info("The averaged weights are worse than the starting ones, so the best single ones are kept.")
-            load_best(self.recognizer, self.args, self.state, count=1)
+        heard = self._transcripts(dev, exact=True)
+        if not heard_before or self.args.averaged_checkpoints == 1:
+            return heard
+        if not Change.between([example.text for example in dev], heard_before, heard).is_harm:
+            return heard
+        # The best single weights can be the starting ones, so they are never worse on the dev set.
+        logger.info("The averaged weights are worse than the starting ones, so the best single ones are kept.")
+        load_best(self.recognizer, self.args, self.state, count=1)
+        return self._transcripts(dev, exact=True)
 
-    def _conclude(self, heard_before: list[str] | None) -> None:
+    def _conclude(self, heard_before: list[str] | None, heard: list[str]) -> None:
         """Fit what is not trained by steps, and say what the run has come to."""
         feed, readout = self._feed, getattr(self.recognizer, "readout", None)
         if readout is not None and feed.data.earlier.lost_seconds < 1:  # A part of the speech would fit it worse.
             fit_readout(readout, feed.train, feed.dev, self._run_on)
         references = [example.text for example in feed.target_dev]
-        heard = self._transcripts(feed.target_dev, exact=True)
         fits_its_rows = self._sample_cer(show=not feed.dev) <= _UNLEARNED_TRAINING_CER
         self.dev_cer = _cer(references, heard)
         self.has_learned = fits_its_rows and self.dev_cer <= _UNLEARNED_DEV_CER
