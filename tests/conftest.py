@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import shutil
 import tempfile
@@ -19,6 +20,13 @@ for _name in ("HF_HUB_OFFLINE", "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"
 @pytest.fixture(scope="session", autouse=True)
 def _session_cache(tmp_path_factory):
     os.environ["ISOGLOSS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _frozen_libraries():
+    """Every `Trainer` collects garbage, which takes most of a second if it must search all that has been imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
