@@ -29,6 +29,10 @@ def _frozen_libraries():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # Compiled libraries would report what is frozen as leaked.
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     """An empty cache of the test's own."""
@@ -116,6 +120,14 @@ def quick_recipe(tmp_path_factory):
         f"config: {{context_size: 48, context_layers: 2, context_kernel: 3, {noise}}}\n"
         "arguments: {learning_rate: 8e-3, speeds: [1], batch_seconds: 6, bf16: false, save_steps: 0.5}\n"
     )
+    return path
+
+
+@pytest.fixture(scope="session")
+def small_recipe(tmp_path_factory):
+    """The default settings with a small head, for runs that need not learn."""
+    path = tmp_path_factory.mktemp("recipe") / "small.yaml"
+    path.write_text("config: {context_size: 16, context_layers: 1}\n")
     return path
 
 

@@ -13,7 +13,7 @@ from isogloss.workflows.train import train
 
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory, checkpoint, train_csv, donor_csv, quick_recipe):
-    settings = {"recipe": str(quick_recipe), "encoder": str(checkpoint("tones")), "tune": "adapters", "max_steps": 300}
+    settings = {"recipe": str(quick_recipe), "encoder": str(checkpoint("tones")), "tune": "adapters", "max_steps": 120}
     folder = tmp_path_factory.mktemp("sources")
     return [train(TrainingRequest([table], folder / table.stem, **settings)) for table in (train_csv, donor_csv)]
 
@@ -69,21 +69,11 @@ def test_a_trained_head_seeds_the_run(run, trained, train_csv, dev_csv, tmp_path
 
 
 @pytest.mark.parametrize("stop", [5, 9, 14])
-def test_a_run_resumes_in_either_phase_with_the_same_weights(run, checkpoint, train_csv, tmp_path, monkeypatch, stop):
-    options = (
-        "train",
-        train_csv,
-        "--encoder",
-        checkpoint(),
-        "--tune",
-        "adapters",
-        "--head-share",
-        0.5,
-        "--max-steps",
-        16,
-        "--greedy",
-        "--keep-unlearned",
-    )
+def test_a_run_resumes_in_either_phase_with_the_same_weights(
+    run, checkpoint, small_recipe, train_csv, tmp_path, monkeypatch, stop
+):
+    options = ["train", train_csv, "--encoder", checkpoint(), "--recipe", small_recipe, "--greedy", "--keep-unlearned"]
+    options += ["--tune", "adapters", "--head-share", 0.5, "--max-steps", 16]
     assert run(*options, "-o", tmp_path / "whole").status == 0
     step, steps = IsoglossTrainer.training_step, []
 

@@ -86,7 +86,7 @@ def test_a_run_that_another_process_holds_is_left_for_later(study, trainings, tm
 def test_every_adapter_baseline_learns_a_planted_task(run, study, checkpoint):
     source = f"recipe: quick.yaml, encoder: {checkpoint('tones')}, tune: adapters, greedy: true"
     top = f"""seeds: [0]\nsources:
-      a: {{train: donor.csv, max_steps: 300, {source}}}
+      a: {{train: donor.csv, max_steps: 120, {source}}}
       b: {{train: dev.csv, max_steps: 20, {source}}}"""
     new, fused = "context_from: a, tune: adapters", "fuse: [a, b]"
     systems = {
@@ -100,7 +100,7 @@ def test_every_adapter_baseline_learns_a_planted_task(run, study, checkpoint):
         "lora": "context_from: a, tune: lora",
         "full": "context_from: a, tune: full",
     }
-    listed = ", ".join(f"{name}: {{{own}, max_steps: 100}}" for name, own in systems.items())
+    listed = ", ".join(f"{name}: {{{own}, max_steps: 70}}" for name, own in systems.items())
     entries = json.loads(run("compare", study(f"{{{listed}}}", top), "--json").out)
     assert {entry["system"]: entry["cer"]["mean"] < 0.15 for entry in entries} == dict.fromkeys(systems, True)
 

@@ -17,9 +17,9 @@ from isogloss.training.checkpoints import WholeCheckpoints
 
 
 @pytest.fixture
-def train(run, train_csv, checkpoint, tmp_path):
+def train(run, train_csv, checkpoint, small_recipe, tmp_path):
     def train(*options, corpus=train_csv, output=tmp_path / "model", keep=True):
-        start = () if "--init" in options else ("--encoder", checkpoint())
+        start = () if "--init" in options else ("--encoder", checkpoint(), "--recipe", small_recipe)
         length = () if {"--epochs", "--max-minutes"} & set(options) else ("--max-steps", 2)
         return run("train", corpus, "-o", output, *start, *length, *options, *["--keep-unlearned"] * keep)
 
@@ -36,8 +36,9 @@ def test_the_demo_learns_and_says_its_speech_is_synthetic(run):
     assert float(re.search(r"CER ([\d.]+)%", result.out)[1]) < 15
 
 
-def test_with_no_options_it_plans_holds_data_out_and_saves_the_plan(train, tmp_path):
-    result = train("--max-minutes", 0.3)
+def test_with_no_options_it_plans_holds_data_out_and_saves_the_plan(run, train_csv, checkpoint, tmp_path):
+    options = ["--encoder", checkpoint(), "--max-minutes", 0.3, "--keep-unlearned"]
+    result = run("train", train_csv, "-o", tmp_path / "model", *options)
     assert result.status == 0 and result.out == ""
     assert result.err.index("Held out") < result.err.index("Plan") < result.err.index("dev CER")
     plan = json.loads((tmp_path / "model/plan.json").read_text())
@@ -47,7 +48,7 @@ def test_with_no_options_it_plans_holds_data_out_and_saves_the_plan(train, tmp_p
 
 def test_a_model_learns_from_an_int8_cache_and_runs_exactly(run, checkpoint, train_csv, quick_recipe, tmp_path):
     (recipe := tmp_path / "int8.yaml").write_text(f"recipe: {quick_recipe}\narguments: {{int8_cache: true}}\n")
-    options = ("--encoder", checkpoint("tones"), "--layers", 1, "--max-steps", 300, "--recipe", recipe, "--greedy")
+    options = ("--encoder", checkpoint("tones"), "--layers", 1, "--max-steps", 120, "--recipe", recipe, "--greedy")
     assert "encoding in int8" in run("train", train_csv, *options, "-o", tmp_path / "model").err
     plan = json.loads((tmp_path / "model/plan.json").read_text())
     assert plan["int8_cache"] and plan["dev"]["cer"] < 0.1
@@ -153,7 +154,9 @@ def test_overwrite_leaves_another_programs_model_alone(train, checkpoint, tmp_pa
     assert result.status == 1 and "did not write" in result.err and contents(tmp_path / "model") == before
 
 
-def test_resume_finishes_the_same_model_in_another_process(train, train_csv, checkpoint, tmp_path, monkeypatch):
+def test_resume_finishes_the_same_model_in_another_process(
+    train, train_csv, checkpoint, small_recipe, tmp_path, monkeypatch
+):
     options = ["--epochs", "2", "--greedy", "--keep-unlearned"]
     train(*options, output=tmp_path / "whole")
     seal = WholeCheckpoints.on_save
@@ -172,7 +175,8 @@ def test_resume_finishes_the_same_model_in_another_process(train, train_csv, che
     assert "training data" in train(*options, "--resume", corpus=write_table(tmp_path / "less.csv", rows[4:])).err
     shuffled = write_table(tmp_path / "shuffled.csv", rows[::-1])
     command = [sys.executable, "-m", "isogloss", "train", shuffled, "-o", tmp_path / "model", "--encoder", checkpoint()]
-    subprocess.run([*command, *options, "--resume"], check=True, env=os.environ | {"PYTHONHASHSEED": "123"})
+    command += ["--recipe", small_recipe, *options, "--resume"]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": "123"})
     assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("whole", "model")), atol=0, rtol=0)
     again, other = (train(*options, "--resume", *more) for more in ((), ("--seed", 1)))
     assert again.status == 0 and "already finished" in again.err and other.status == 1 and "--init" in other.err

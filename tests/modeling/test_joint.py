@@ -151,9 +151,9 @@ def test_every_system_learns_and_reloads(new_joint, dialects_csv, tmp_path, syst
     settings = PAPER if system in ("asr-bn-rob", "asr-did") else {"context_layers": 1, "conformer_layers": 1}
     model, processor = new_joint(system=system, ctc_weight=0.5, **NO_NOISE | settings)
     quick = {"batch_seconds": 6, "speeds": [1.0], "learning_rate": 1e-2, "bf16": False, "save_strategy": "no"}
-    quick |= {"max_steps": 250}
+    quick |= {"max_steps": 120}
     if system == "asr-bn-rob":  # With no residual around the feedback encoder, it needs gentler and more steps.
-        quick |= {"max_steps": 500, "learning_rate": 4e-3, "weight_decay": 0.0, "batch_seconds": 4}
+        quick |= {"max_steps": 400, "learning_rate": 4e-3, "weight_decay": 0.0, "batch_seconds": 4}
     corpus = load_corpus(dialects_csv)
     trainer = IsoglossTrainer(model, IsoglossTrainingArguments(tmp_path, **quick), None, corpus, None, processor)
     trainer.train()

@@ -41,7 +41,7 @@ def trainer_of(new_model, train_csv, tmp_path):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_seed_learns(trainer_of, new_model, dev_csv, seed):
-    trainer = trainer_of(new_model("tones", num_layers=1, seed=seed, **NO_NOISE), dev=dev_csv, seed=seed, max_steps=300)
+    trainer = trainer_of(new_model("tones", num_layers=1, seed=seed, **NO_NOISE), dev=dev_csv, seed=seed, max_steps=120)
     trainer.train()
     assert trainer.evaluate()["eval_cer"] < 0.1
 
@@ -206,7 +206,7 @@ from isogloss import *
 encoder, table, folder, dialects = sys.argv[1:]
 corpus = load_corpus(table)
 processor = IsoglossProcessor.from_corpus(corpus, encoder)
-model = IsoglossForCTC.from_encoder(encoder, processor, 2, tune="full", context_size=16)
+model = IsoglossForCTC.from_encoder(encoder, processor, 2, tune="full", context_size=16, context_layers=1)
 assert model.config.encoder.layerdrop > 0
 args = IsoglossTrainingArguments(
     folder, max_steps=6, max_minutes=5, batch_seconds=6, speeds=[1.0], activation_checkpointing=True, ddp_backend="gloo"

@@ -12,7 +12,7 @@ from isogloss.workflows.train import planner
 @pytest.fixture
 def train(checkpoint, quick_recipe, dev_csv, tmp_path, monkeypatch, caplog):
     """Returns the saved config and plan. The epochs are few, so no clock ends a run."""
-    monkeypatch.setattr(planner, "_MOST_EPOCHS", 20)
+    monkeypatch.setattr(planner, "_MOST_EPOCHS", 12)
     caplog.set_level("INFO", "isogloss")
 
     def train(*corpora, **options):
