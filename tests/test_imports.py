@@ -9,6 +9,7 @@ import isogloss
 
 
 def python(code, *arguments):
+    code = f"import gc; gc.disable()\n{code}"  # Collecting garbage takes a quarter of the time of the imports.
     done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, input="")
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()

@@ -77,20 +77,10 @@ def test_each_language_has_its_own_ngram_model(bilingual, hub, tmp_path):
 
 
 @pytest.fixture
-def briefly(run, checkpoint, tmp_path):
+def briefly(run, checkpoint, small_recipe, tmp_path):
     def briefly(*arguments):
-        return run(
-            "train",
-            *arguments,
-            "-o",
-            tmp_path / "model",
-            "--encoder",
-            checkpoint("wav2vec2"),
-            "--keep-unlearned",
-            "--max-steps",
-            1,
-            "--greedy",
-        )
+        options = ["--encoder", checkpoint("wav2vec2"), "--recipe", small_recipe, "--max-steps", 1, "--greedy"]
+        return run("train", *arguments, *options, "--keep-unlearned", "-o", tmp_path / "model")
 
     return briefly
 

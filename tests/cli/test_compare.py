@@ -31,9 +31,9 @@ def trainings(monkeypatch):
     return requests
 
 
-def test_it_ends_in_plain_words(run, study, checkpoint, trained):
+def test_it_ends_in_plain_words(run, study, checkpoint, small_recipe, trained):
     path, seeds = study("{}"), list(range(6))  # Tied seeds count only as signs, and six of those give a verdict.
-    blank = f"encoder: {checkpoint('tones')}"
+    blank = f"encoder: {checkpoint('tones')}, recipe: {small_recipe}"
     path.write_text(
         f"test: train.csv\nseeds: {seeds}\nmetric: cer\n"
         "shared: {train: dev.csv, dev: dev.csv, greedy: true, max_steps: 1, arguments: {speeds: [1]}}\nsystems:\n"

@@ -6,13 +6,14 @@ import pytest
 from planted import RANDOM_WORDS, read_table, write_corpus, write_table
 
 import isogloss
-from isogloss.workflows.train import planner
+from isogloss.workflows.train import planner, spare_time
 
 
 @pytest.fixture
 def train(checkpoint, quick_recipe, dev_csv, tmp_path, monkeypatch, caplog):
     """Returns the saved config and plan. The epochs are few, so no clock ends a run."""
     monkeypatch.setattr(planner, "_MOST_EPOCHS", 12)
+    monkeypatch.setattr(spare_time, "_ADDED_EPOCHS", [2])
     caplog.set_level("INFO", "isogloss")
 
     def train(*corpora, **options):

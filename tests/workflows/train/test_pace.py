@@ -24,7 +24,9 @@ def test_a_run_is_planned_again_when_encoding_falls_behind(checkpoint, train_csv
     monkeypatch.setattr(planner, "_MOST_EPOCHS", 1)
     caplog.set_level("INFO", "isogloss")
     options = {"encoder": checkpoint("tones"), "max_minutes": 10, "greedy": True, "keep_unlearned": True}
-    isogloss.train(train_csv, tmp_path / "model", **options, config={"context_size": 8, "context_layers": 1})
+    isogloss.train(
+        train_csv, tmp_path / "model", **options, tune="head", config={"context_size": 8, "context_layers": 1}
+    )
     assert "at speed 0.9, 1.0, 1.1" in caplog.text.partition("planned again")[0]
     assert json.loads((tmp_path / "model/plan.json").read_text())["speeds"] == [1.0]
 

@@ -98,6 +98,6 @@ def test_a_joint_model_learns_from_speech_without_dialects(train, dialects_csv, 
 
     monkeypatch.setattr(isogloss.IsoglossTrainer, "training_step", watched)
     small = dict.fromkeys(("conformer_feed_forward", "decoder_feed_forward", "feedback_feed_forward"), 32)
-    small |= {"projection_size": 16, "dialect_size": 16, "conformer_layers": 2, "search": "ctc"}
+    small |= {"projection_size": 16, "dialect_size": 16, "conformer_layers": 1, "context_layers": 1, "search": "ctc"}
     train(dialects_csv, model="joint", config=small, epochs=5)
     assert losses and all(loss.isfinite() for loss in losses)
