@@ -80,7 +80,7 @@ def test_each_language_has_its_own_ngram_model(bilingual, hub, tmp_path):
 def briefly(run, checkpoint, small_recipe, tmp_path):
     def briefly(*arguments):
         options = ["--encoder", checkpoint("wav2vec2"), "--recipe", small_recipe, "--max-steps", 1, "--greedy"]
-        return run("train", *arguments, *options, "--keep-unlearned", "-o", tmp_path / "model")
+        return run("train", *options, *arguments, "--keep-unlearned", "-o", tmp_path / "model")
 
     return briefly
 
