@@ -20,6 +20,12 @@ def asr(trained):
     return pipeline(trained, sampling_rate=RATE)
 
 
+def assert_same_result(batched, alone):
+    """The size of a batch changes how float32 rounds, which shows in the confidences."""
+    segments = [one | {"confidence": pytest.approx(one["confidence"], abs=1e-5)} for one in alone["segments"]]
+    assert batched == alone | {"segments": segments}
+
+
 def test_it_transcribes_every_kind_of_input(asr, tmp_path):
     samples = speak("bon nakk ab", seed=77)
     path = write_wav(tmp_path / "a.wav", samples)
@@ -35,6 +41,7 @@ def test_it_transcribes_every_kind_of_input(asr, tmp_path):
     ]
     assert isinstance(asr, tf.AutomaticSpeechRecognitionPipeline)
     assert [(one["text"], one["language"]) for one in asr(inputs)] == [("bon nakk ab", "qaa")] * len(inputs)
+    assert_same_result(next(asr(iter(inputs))), alone=asr(path))
     assert asr([]) == []
 
 
@@ -42,10 +49,7 @@ def test_an_iterator_gives_what_single_calls_give(asr):
     clips = [speak("bon nakk ab"), speak("oka an")]
     results = asr(iter(clips))
     for clip in clips:
-        batched, alone = next(results), asr(clip)
-        for segment in alone["segments"]:  # The size of a batch changes how float32 rounds.
-            segment["confidence"] = pytest.approx(segment["confidence"], abs=1e-5)
-        assert batched == alone
+        assert_same_result(next(results), alone=asr(clip))
 
 
 def test_word_times_cover_the_planted_words(asr):
