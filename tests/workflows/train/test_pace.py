@@ -7,7 +7,9 @@ from isogloss.features.store import FeatureStore
 from isogloss.workflows.train import pace, planner, run
 
 
-def test_a_run_is_planned_again_when_encoding_falls_behind(checkpoint, train_csv, tmp_path, cache, monkeypatch, caplog):
+def test_a_run_is_planned_again_when_encoding_falls_behind(
+    checkpoint, small_recipe, train_csv, tmp_path, cache, monkeypatch, caplog
+):
     """The clock is a made-up one, on which a second of audio takes 5 s to encode once the timing is over."""
     late, monotonic, fill = [0.0], time.monotonic, FeatureStore.fill
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + late[0])
@@ -24,9 +26,7 @@ def test_a_run_is_planned_again_when_encoding_falls_behind(checkpoint, train_csv
     monkeypatch.setattr(planner, "_MOST_EPOCHS", 1)
     caplog.set_level("INFO", "isogloss")
     options = {"encoder": checkpoint("tones"), "max_minutes": 10, "greedy": True, "keep_unlearned": True}
-    isogloss.train(
-        train_csv, tmp_path / "model", **options, tune="head", config={"context_size": 8, "context_layers": 1}
-    )
+    isogloss.train(train_csv, tmp_path / "model", **options, tune="head", recipe=small_recipe)
     assert "at speed 0.9, 1.0, 1.1" in caplog.text.partition("planned again")[0]
     assert json.loads((tmp_path / "model/plan.json").read_text())["speeds"] == [1.0]
 
